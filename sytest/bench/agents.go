@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"parley/clients/sdk"
@@ -21,16 +19,16 @@ func startEcho(ctx context.Context, t *trial) (*parleyRoom, *rig.Supervisor, err
 	if err != nil {
 		return nil, nil, err
 	}
-	r, owner := made.(*parleyRoom), handle(host)
+	r := made.(*parleyRoom)
 	for _, args := range [][]string{
 		{"agent", "add", "echo", "--harness", "exec", "--", "/bin/echo", `{"body": "` + echoed + `"}`},
-		{"agent", "allow", "echo", "--room", string(r.id), "--turns", "100000", "--per-hour", "100000"},
+		{"agent", "allow", "echo", "--room", string(r.id), "--turns", "100000", "--per-hour", "100000", "--speak"},
 	} {
-		if out, err := r.Command(ctx, owner, args...).CombinedOutput(); err != nil {
-			return nil, nil, fmt.Errorf("parley %q: %w\n%s", args, err, out)
+		if err := r.cli(ctx, host, args...); err != nil {
+			return nil, nil, err
 		}
 	}
-	daemon, err := r.StartSupervisor(ctx, owner)
+	daemon, err := r.StartSupervisor(ctx, handle(host))
 	return r, daemon, err
 }
 
@@ -81,17 +79,4 @@ func answer(ctx context.Context, t *trial) (median float64, err error) {
 		return 0, err
 	}
 	return t.percentile(50, ask)
-}
-
-func residentMiB(pid int) (float64, error) { return memoryMiB(pid, "VmRSS") }
-
-func memoryMiB(pid int, field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), field+":")
-	var kibibytes float64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	return kibibytes / 1024, err
 }

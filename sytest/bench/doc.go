@@ -56,6 +56,36 @@
 //	relate   the proposal of a relationship, and consent with a software passkey
 //	backup   a backup of a server with many messages; restore is its restoration
 //
+// These have other inputs:
+//
+//	scripts  spread, in Han characters, Arabic and emoji; scriptsdrain and scriptssearch follow it
+//	skewed   64 senders in rooms of 32, 16, 8, 4, 2, 1 and 1
+//	threaded hot, with each message in one thread, answering its sender's last
+//	threadpage, threadroot  after 100,000 more replies, a page of that thread, and the room's page that has its root
+//	mcpsend, mcpread  the send and read tools of "parley mcp", through a supervisor
+//
+// These are of size. Each runs once, and --size 0.1 makes it a tenth as large; a
+// quick run makes it a fiftieth. Pages and searches are at the 95th percentile.
+//
+//	firstsync  a member of 1,000 rooms lists them, and syncs from there on a new socket
+//	resume     their reconnect, having missed 10 messages; fewresume is that of a member of 10 rooms
+//	resumeall  the same, having missed one in every room
+//	crowdsend, crowdjoin, crowdroster  a send, a join and a page of members in a room of 10,000
+//	fewsend, fewjoin, fewroster  the same in a room of 10
+//	sockets    the resident memory that each of 10,000 people's idle sockets adds; each is in two rooms
+//	idlememory that server's, before they connect
+//	reconnect  from telling it to stop until it runs again and every socket has caught up
+//	storm      a steady sender's 99th percentile while they all connect; stormidle is that before
+//	exporting, exportingidle  the same during the export of a million messages
+//	purging, purgingidle  the same while a deleted room of a million is erased; purged is the rate of that
+//	filled     spread, among 10 million events in 10,000 rooms of skewed lengths; unfilled is that before
+//	filling, filleddrain, filledmemory  the rate of those pipelined sends, the index's catching up, and the peak memory
+//	filledpage a page of any of those rooms
+//	filledsearch, filledsearchtwo, filledsearchnone  a member of 157 of them looks for a word, for two, and for one that nobody wrote
+//	filledready, coldpage, coldsearch  a start, and the first 100 pages and searches, each with the page cache dropped
+//	soak       30 minutes of sends, sockets, history, search, edits, deletions, joins, files and an agent
+//	soakmemory, soakgoroutines, soakwal  medians of its last third; those ending in "first" are of its first
+//
 // Parley is the built binary with only its rate limits raised, driven through the
 // SDK. Its receipts are all verified, after the timed part. JetStream has a stream
 // per room in files that it syncs on every write, an ID on each message against

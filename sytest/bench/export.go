@@ -1,17 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/errgroup"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -31,72 +28,47 @@ func exportedMessages(duration time.Duration) int {
 
 // export times "parley legal export" from start to exit. It adds the rate of
 // "parley verify", and the peak memory of the server and of the verifier.
-func export(ctx context.Context, t *trial) (rate float64, err error) {
-	messages := exportedMessages(t.duration)
-	var r *parleyRoom
-	filling, fillCtx := errgroup.WithContext(ctx)
-	for range exportRooms {
-		made, err := t.addRoom(ctx, nil, nil)
-		if err != nil {
-			return 0, err
-		}
-		r = made.(*parleyRoom)
-		filling.Go(func() error { return made.(*parleyRoom).fill(fillCtx, messages/exportRooms, t.bodyBytes) })
-	}
-	if err := filling.Wait(); err != nil {
-		return 0, err
-	}
-	roles := &spec.ToPerson[spec.RoleList]{Person: handle(counsel), Body: spec.RoleList{Roles: []spec.DomainRole{spec.Legal}}}
-	parley := func(args ...string) error {
-		cmd := r.Command(ctx, handle(counsel), args...)
-		cmd.Stderr = os.Stderr
-		return cmd.Run()
-	}
-	path := filepath.Join(r.DataDir, "export.zip")
-	var start time.Time
-	for _, step := range []func() error{
-		func() error {
-			admin, err := r.Admin()
-			if err == nil {
-				_, err = sdk.Call(ctx, admin, spec.SetRoles, roles)
-			}
+func export(ctx context.Context, t *trial) (float64, error) {
+	p, messages := t.server.(*parleyServer), exportedMessages(t.duration)
+	var ms float64
+	err := inTurn(
+		func() error { return p.fillUnderHold(ctx, messages, t.bodyBytes) },
+		func() error { return p.restart(ctx) }, // so that the peak of its memory is the export's
+		func() (err error) {
+			ms, err = elapsed(func() error { return p.export(ctx) })
 			return err
 		},
-		func() error {
-			return parley("legal", "hold", "place", "--matter", "bench", "--custodian", handle(host))
-		},
-		func() error { return r.awaitIndex(ctx) },
-		r.Stop, // so that the peak of its memory is the export's
-		func() error { return r.Start(ctx) },
-		func() error {
-			start = time.Now()
-			return parley("legal", "export", "--matter", "bench", "--format", "rsmf", "--out", path)
-		},
-	} {
-		if err := step(); err != nil {
-			return 0, err
-		}
-	}
-	rate = float64(messages) / time.Since(start).Seconds()
-	if t.figures["exportmemory"], err = memoryMiB(r.PID(), "VmHWM"); err != nil {
-		return 0, err
-	}
-	return rate, t.measureVerify(ctx, path, messages)
+		t.measuring("exportmemory", func() (float64, error) { return memoryMiB(p.PID(), "VmHWM") }),
+		func() error { return t.measureVerify(ctx, p.exportPath(), messages) })
+	return float64(messages) / ms * 1000, err
 }
 
-func (r *parleyRoom) fill(ctx context.Context, messages, bodyBytes int) error {
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() {
-		lines := bufio.NewWriter(to)
-		for range messages {
-			fmt.Fprintln(lines, randomText(bodyBytes-1)+".")
-		}
-		to.CloseWithError(lines.Flush())
-	}()
-	cmd := r.Command(ctx, handle(host), "send", string(r.id), "--lines")
-	cmd.Stdin, cmd.Stderr = from, os.Stderr
-	return cmd.Run()
+// fillUnderHold has the host write messages in a few rooms, and counsel place a hold on them.
+func (p *parleyServer) fillUnderHold(ctx context.Context, messages, bodyBytes int) error {
+	rooms, err := createRooms(ctx, p.clients[host], exportRooms)
+	if err != nil {
+		return err
+	}
+	admin, err := p.Admin()
+	if err != nil {
+		return err
+	}
+	roles := &spec.ToPerson[spec.RoleList]{Person: handle(counsel), Body: spec.RoleList{Roles: []spec.DomainRole{spec.Legal}}}
+	if _, err := sdk.Call(ctx, admin, spec.SetRoles, roles); err != nil {
+		return err
+	}
+	return inTurn(
+		func() error { return pour(ctx, p.clients[host], messages, evenlyOver(rooms, bodyBytes)) },
+		func() error {
+			return p.cli(ctx, counsel, "legal", "hold", "place", "--matter", "bench", "--custodian", handle(host))
+		},
+		func() error { return p.awaitIndex(ctx) })
+}
+
+func (p *parleyServer) exportPath() string { return filepath.Join(p.DataDir, "export.zip") }
+
+func (p *parleyServer) export(ctx context.Context) error {
+	return p.cli(ctx, counsel, "legal", "export", "--matter", "bench", "--format", "rsmf", "--out", p.exportPath())
 }
 
 func (t *trial) measureVerify(ctx context.Context, path string, messages int) error {

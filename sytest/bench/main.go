@@ -51,21 +51,24 @@ func parseFlags() (p plan, err error) {
 	pflag.BoolVar(&p.json, "json", false, "print a line of JSON for each figure, not a table")
 	pflag.IntVar(&p.bodyBytes, "body", 256, "the size of a message, in `bytes`")
 	pflag.DurationVar(&p.duration, "duration", 0, "how long each trial is timed (default 5s, or 2s with --quick)")
+	pflag.Float64Var(&p.size, "size", 0, "the `share` of their full size at which workloads of size run (default 1, or 0.02 with --quick)")
 	pflag.Parse()
 	if p.quick {
-		p.runs, p.duration = 1, cmp.Or(p.duration, 2*time.Second)
+		p.runs, p.duration, p.size = 1, cmp.Or(p.duration, 2*time.Second), cmp.Or(p.size, 0.02)
 	} else {
-		p.runs, p.duration = 3, cmp.Or(p.duration, 5*time.Second)
+		p.runs, p.duration, p.size = 3, cmp.Or(p.duration, 5*time.Second), cmp.Or(p.size, 1)
 	}
 	switch {
 	case pflag.NArg() > 0:
 		return p, fmt.Errorf("%q is not a flag; see --help", pflag.Arg(0))
 	case p.duration < 0:
 		return p, errors.New("--duration must be above 0")
+	case !(p.size >= 0.01 && p.size <= 10):
+		return p, errors.New("--size must be from 0.01 to 10")
 	case p.bodyBytes < 1 || p.bodyBytes > spec.MaxBodyBytes:
 		return p, fmt.Errorf("--body must be from 1 to %d", spec.MaxBodyBytes)
 	}
-	offered := workloads
+	offered := slices.Concat(workloads, freshWorkloads, sizeWorkloads)
 	if p.quick && len(*workloadNames) == 0 {
 		offered = usualWorkloads
 	}
@@ -159,6 +162,9 @@ func (p plan) measure(ctx context.Context, w workload) (figures []figure, err er
 		database rig.Database
 	}
 	samples := map[string]map[series][]float64{}
+	if slices.ContainsFunc(sizeWorkloads, func(sized workload) bool { return sized.name == w.name }) {
+		p.runs = 1
+	}
 	for range p.runs {
 		for _, s := range p.subjects {
 			for _, database := range p.databases(w, s) {

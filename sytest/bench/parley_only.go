@@ -19,53 +19,53 @@ import (
 
 const pageEvents = 100
 
-// awaitIndex returns when the search index has caught up.
-func (p *parleyServer) awaitIndex(ctx context.Context) error {
-	return eventually(ctx, func() error {
-		status, err := sdk.Call(ctx, p.clients[host], spec.GetStatus, nil)
-		if err == nil && status.SearchBacklog > 0 {
-			err = fmt.Errorf("the search index is still %d entries behind", status.SearchBacklog)
-		}
-		return err
-	})
-}
-
 // measureFilled adds the figures of a server whose senders have just stopped.
 func (p *parleyServer) measureFilled(ctx context.Context, t *trial) error {
-	start := time.Now()
-	err := p.awaitIndex(ctx)
+	list, err := sdk.Call(ctx, p.clients[host], spec.ListRooms, nil)
 	if err != nil {
 		return err
 	}
-	t.figures["drain"] = milliseconds(time.Since(start))
+	return inTurn(
+		func() error { return p.measureIndex(ctx, t, "", randomWord) },
+		t.timing("page", 95, func() error { return readPage(ctx, p.clients[host], pick(list.Rooms)) }))
+}
 
-	reader, found := p.clients[host], 0
-	t.figures["search"], err = t.percentile(95, func() error {
-		page, err := sdk.Call(ctx, reader, spec.Search, &spec.SearchQuery{Text: randomWord()})
-		found += len(page.Events)
-		return err
-	})
-	if err != nil {
-		return err
-	} else if found == 0 {
-		return errors.New("no search found anything")
-	}
+// measureIndex adds how long the index takes to catch up, and then a search.
+func (p *parleyServer) measureIndex(ctx context.Context, t *trial, prefix string, word func() string) error {
+	var s searcher
+	return inTurn(
+		t.measuring(prefix+"drain", func() (float64, error) { return elapsed(func() error { return p.awaitIndex(ctx) }) }),
+		t.timing(prefix+"search", 95, func() error { return s.search(ctx, p.clients[host], word()) }),
+		s.foundSome)
+}
 
-	list, err := sdk.Call(ctx, reader, spec.ListRooms, nil)
-	if err != nil {
-		return err
-	}
-	t.figures["page"], err = t.percentile(95, func() error {
-		r := list.Rooms[rand.IntN(len(list.Rooms))]
-		from := 1 + rand.Int64N(max(1, r.LastSeq-pageEvents))
-		page, err := sdk.Call(ctx, reader, spec.GetHistory, &spec.HistoryQuery{Room: r.RoomID, From: from, Limit: pageEvents})
-		if err == nil && int64(len(page.Events)) != min(pageEvents, r.LastSeq) {
-			err = fmt.Errorf("a page from %d of %d events had %d", from, r.LastSeq, len(page.Events))
-		}
-		return err
-	})
+// searcher counts what its searches find.
+type searcher struct{ found int }
+
+func (s *searcher) search(ctx context.Context, reader *sdk.Client, text string) error {
+	page, err := sdk.Call(ctx, reader, spec.Search, &spec.SearchQuery{Text: text})
+	s.found += len(page.Events)
 	return err
 }
+
+func (s *searcher) foundSome() error {
+	if s.found == 0 {
+		return errors.New("no search found anything")
+	}
+	return nil
+}
+
+// readPage reads a page from anywhere in a room.
+func readPage(ctx context.Context, reader *sdk.Client, r spec.Room) error {
+	from := 1 + rand.Int64N(max(1, r.LastSeq-pageEvents))
+	page, err := sdk.Call(ctx, reader, spec.GetHistory, &spec.HistoryQuery{Room: r.RoomID, From: from, Limit: pageEvents})
+	if err == nil && int64(len(page.Events)) < min(pageEvents, r.LastSeq) {
+		err = fmt.Errorf("a page from %d of %d events had %d", from, r.LastSeq, len(page.Events))
+	}
+	return err
+}
+
+func pick[T any](all []T) T { return all[rand.IntN(len(all))] }
 
 // lines pipes a backlog through the command line, which verifies each receipt as it arrives.
 func lines(ctx context.Context, t *trial) (float64, error) {
@@ -81,7 +81,7 @@ func lines(ctx context.Context, t *trial) (float64, error) {
 	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(bodies, "\n")+"\n"), os.Stderr
 	start := time.Now()
 	out, err := cmd.Output()
-	elapsed := time.Since(start)
+	took := time.Since(start)
 	if err != nil {
 		return 0, fmt.Errorf("parley send --lines: %w", err)
 	}
@@ -100,5 +100,5 @@ func lines(ctx context.Context, t *trial) (float64, error) {
 		s.acknowledged = append(s.acknowledged, message{receipt.EventID, bodies[i]})
 	}
 	t.senders = append(t.senders, s)
-	return backlog / elapsed.Seconds(), nil
+	return backlog / took.Seconds(), nil
 }

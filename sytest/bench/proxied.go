@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 
@@ -23,8 +22,8 @@ func proxied(ctx context.Context, t *trial) (added float64, err error) {
 	defer upstream.Close()
 
 	server := t.server.(*parleyServer)
-	if output, err := server.Command(ctx, handle(host), "proxy", "add", "notes", "--url", upstream.URL).CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w: %s", err, output)
+	if err := server.cli(ctx, host, "proxy", "add", "notes", "--url", upstream.URL); err != nil {
+		return 0, err
 	}
 	client, err := server.Client(handle(host))
 	if err != nil {
@@ -43,10 +42,7 @@ func proxied(ctx context.Context, t *trial) (added float64, err error) {
 		}
 		defer session.Close()
 		return t.percentile(50, func() error {
-			answer, err := session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: map[string]string{"note": "n1"}})
-			if err == nil && answer.IsError {
-				err = fmt.Errorf("the call failed: %s", spec.MustEncode(answer.Content))
-			}
+			_, err := callTool(ctx, session, tool, map[string]string{"note": "n1"})
 			return err
 		})
 	}

@@ -74,6 +74,57 @@ var measures = map[string]measure{
 	"verifymemory":     {unit: "MiB peak"},
 	"brokered":         {unit: "ms"},
 	"page":             {unit: "ms"},
+
+	"scripts":       {unit: "acks/s", peer: "spread"},
+	"scriptsdrain":  {unit: "ms"},
+	"scriptssearch": {unit: "ms"},
+	"skewed":        {unit: "acks/s", peer: "spread"},
+	"threaded":      {unit: "acks/s", peer: "hot"},
+	"threadpage":    {unit: "ms"},
+	"threadroot":    {unit: "ms"},
+	"mcpsend":       {unit: "ms"},
+	"mcpread":       {unit: "ms"},
+
+	"filled":           {unit: "acks/s", peer: "unfilled", target: 0.75},
+	"unfilled":         {unit: "acks/s"},
+	"filling":          {unit: "acks/s"},
+	"filleddrain":      {unit: "ms"},
+	"filledready":      {unit: "ms"},
+	"filledpage":       {unit: "ms"},
+	"filledsearch":     {unit: "ms"},
+	"filledsearchtwo":  {unit: "ms"},
+	"filledsearchnone": {unit: "ms"},
+	"filledmemory":     {unit: "MiB peak"},
+	"coldpage":         {unit: "ms"},
+	"coldsearch":       {unit: "ms"},
+	"crowdsend":        {unit: "ms", peer: "fewsend", target: 2},
+	"fewsend":          {unit: "ms"},
+	"crowdjoin":        {unit: "ms", peer: "fewjoin", target: 2},
+	"fewjoin":          {unit: "ms"},
+	"crowdroster":      {unit: "ms", peer: "fewroster"},
+	"fewroster":        {unit: "ms"},
+	"firstsync":        {unit: "ms"},
+	"resume":           {unit: "ms", peer: "fewresume"},
+	"fewresume":        {unit: "ms"},
+	"resumeall":        {unit: "ms"},
+	"sockets":          {unit: "KiB each"},
+	"idlememory":       {unit: "MiB idle"},
+	"reconnect":        {unit: "ms"},
+	"storm":            {unit: "ms", peer: "stormidle", target: 3},
+	"stormidle":        {unit: "ms"},
+	"exporting":        {unit: "ms", peer: "exportingidle", target: 3},
+	"exportingidle":    {unit: "ms"},
+	"purging":          {unit: "ms", peer: "purgingidle", target: 3},
+	"purgingidle":      {unit: "ms"},
+	"purged":           {unit: "events/s"},
+
+	"soak":                {unit: "operations/s"},
+	"soakmemory":          {unit: "MiB", peer: "soakmemoryfirst"},
+	"soakmemoryfirst":     {unit: "MiB"},
+	"soakgoroutines":      {unit: "goroutines", peer: "soakgoroutinesfirst"},
+	"soakgoroutinesfirst": {unit: "goroutines"},
+	"soakwal":             {unit: "MiB", peer: "soakwalfirst"},
+	"soakwalfirst":        {unit: "MiB"},
 }
 
 // isCost reports whether less is better.
@@ -95,6 +146,9 @@ func (m measure) round(value float64) float64 {
 }
 
 func (m measure) verdict(ratio, goal float64) string {
+	if goal == 0 {
+		return ""
+	}
 	bound, verdict := "≥", "missed"
 	if m.isCost() {
 		bound = "≤"

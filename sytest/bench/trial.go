@@ -23,7 +23,11 @@ const logTailBytes = 2000
 type load struct {
 	duration  time.Duration
 	bodyBytes int
+	size      float64
 }
+
+// sized returns the share of a full size that --size asks for.
+func (l load) sized(full int) int { return max(1, int(float64(full)*l.size)) }
 
 func (l load) warmUp() time.Duration { return l.duration / 5 }
 
@@ -31,6 +35,7 @@ func (l load) warmUp() time.Duration { return l.duration / 5 }
 type trial struct {
 	load
 	server  server
+	text    func(bytes int) string // makes the senders' bodies
 	fail    context.CancelCauseFunc
 	rooms   []room
 	senders []*sender
@@ -50,7 +55,7 @@ type message struct{ id, body string }
 func runTrial(ctx context.Context, w workload, s subject, database rig.Database, l load) (figures map[string]float64, err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	t := &trial{load: l, fail: fail, figures: map[string]float64{}}
+	t := &trial{load: l, text: randomText, fail: fail, figures: map[string]float64{}}
 	if t.server, err = s.start(ctx, database, w.people); err != nil {
 		return nil, err
 	}
@@ -94,7 +99,7 @@ func people(first, count int) (list []int) {
 }
 
 func (t *trial) sendOne(ctx context.Context, s *sender) error {
-	body := randomText(t.bodyBytes)
+	body := t.text(t.bodyBytes)
 	id, err := s.send(ctx, body)
 	if err == nil {
 		s.acknowledged = append(s.acknowledged, message{id, body})
@@ -140,15 +145,55 @@ func (t *trial) percentile(percent int, act func() error) (float64, error) {
 	for _, duration := range []time.Duration{t.warmUp(), t.duration} {
 		times = times[:0]
 		for end := time.Now().Add(duration); len(times) == 0 || time.Now().Before(end); {
-			start := time.Now()
-			if err := act(); err != nil {
+			if err := timeInto(&times, act); err != nil {
 				return 0, err
 			}
-			times = append(times, time.Since(start))
 		}
 	}
+	return percentileOf(times, percent), nil
+}
+
+// percentileOf sorts times, and returns one in milliseconds.
+func percentileOf(times []time.Duration, percent int) float64 {
 	slices.Sort(times)
-	return milliseconds(times[len(times)*percent/100]), nil
+	return milliseconds(times[len(times)*percent/100])
+}
+
+func timeInto(times *[]time.Duration, act func() error) error {
+	start := time.Now()
+	err := act()
+	*times = append(*times, time.Since(start))
+	return err
+}
+
+// inTurn runs steps until one fails.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measuring returns a step that adds a figure.
+func (t *trial) measuring(name string, measure func() (float64, error)) func() error {
+	return func() (err error) {
+		t.figures[name], err = measure()
+		return err
+	}
+}
+
+// timing returns a step that adds a percentile of act's times.
+func (t *trial) timing(name string, percent int, act func() error) func() error {
+	return t.measuring(name, func() (float64, error) { return t.percentile(percent, act) })
+}
+
+// elapsed returns how many milliseconds act takes.
+func elapsed(act func() error) (float64, error) {
+	start := time.Now()
+	err := act()
+	return milliseconds(time.Since(start)), err
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
