@@ -20,11 +20,13 @@ func (h Hash) MarshalText() ([]byte, error) { return hashEncoding.AppendEncode(n
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (h *Hash) UnmarshalText(text []byte) error {
-	if len(text) != hashEncoding.EncodedLen(len(h)) {
-		return errors.New("not a SHA-256 hash")
+	if len(text) == hashEncoding.EncodedLen(len(h)) {
+		// The decoder skips line breaks, and then fills only part of the hash.
+		if n, err := hashEncoding.Decode(h[:], text); err != nil || n == len(h) {
+			return err
+		}
 	}
-	_, err := hashEncoding.Decode(h[:], text)
-	return err
+	return errors.New("not a SHA-256 hash")
 }
 
 // SaltBytes is the length of a payload's salt.

@@ -32,7 +32,7 @@ type vectors struct {
 	AuditLeaf string
 }
 
-func loadVectors(t *testing.T) (v vectors) {
+func loadVectors(t testing.TB) (v vectors) {
 	t.Helper()
 	data, err := os.ReadFile("vectors.json")
 	if err == nil {
