@@ -28,6 +28,7 @@ import (
 	"parley/supervisor/foreground"
 	"parley/supervisor/queue"
 	"parley/supervisor/sandbox"
+	"parley/supervisor/update"
 )
 
 // DefaultWorkers is how many harnesses run at once. One agent gets at most half.
@@ -39,7 +40,7 @@ const reviewInterval = 30 * time.Second
 // Options describe a supervisor.
 type Options struct {
 	Profile string // an absolute path
-	Release string
+	update.Program
 	Workers int
 	Log     *slog.Logger
 	// Ready is called once, when the profiles' local sockets listen. Servers may be down.
@@ -52,6 +53,7 @@ type supervisor struct {
 	outsiders chan struct{} // and one more for each that answers an outsider
 	bells     *fsnotify.Watcher
 	profiles  map[string]*profile
+	updates   updates
 	served    atomic.Pointer[[]string] // the profiles' folders, for turns to keep out of their sandboxes
 }
 
@@ -64,7 +66,7 @@ type profile struct {
 	agents  map[spec.HarnessID]func() // each stops one
 }
 
-// Run serves a profile, and those attached to it, until ctx ends.
+// Run serves a profile, and those attached to it, until ctx ends or with [ErrUpdated].
 func Run(ctx context.Context, options Options) (err error) {
 	options.Workers = cmp.Or(options.Workers, DefaultWorkers)
 	s := &supervisor{Options: options, workers: make(chan struct{}, options.Workers), outsiders: make(chan struct{}, max(1, options.Workers/2)), profiles: map[string]*profile{}}
@@ -86,8 +88,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	s.review(ctx)
 	s.Ready()
-	for tick := time.Tick(reviewInterval); ; s.review(ctx) {
+	s.updates.done = make(chan struct{}, 1)
+	for tick := time.Tick(reviewInterval); !s.reviewUpdates(ctx); s.review(ctx) {
 		select {
+		case <-s.updates.done:
+			s.updates.running = false
 		case <-s.bells.Events:
 		case err := <-s.bells.Errors: // The review makes up for it.
 			report(ctx, s.Log, "a change may have gone unheard", err)
@@ -96,6 +101,8 @@ func Run(ctx context.Context, options Options) (err error) {
 			return nil
 		}
 	}
+	s.Log.Info("restarting, since the program was updated")
+	return ErrUpdated
 }
 
 // review makes what runs agree with what is stored.

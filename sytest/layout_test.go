@@ -24,6 +24,7 @@ var mayImport = map[string][]string{
 	"mls/engine":  {"spec"},
 	"gateway":     {"clients/sdk", "spec"},
 	"enclave":     {"artifact/scanner", "clients/sdk", "spec"},
+	"packaging":   {"supervisor/update", "spec"},
 	"examples":    {"sytest/rig", "sytest/mockproviders", "clients/sdk", "spec"},
 	"sytest":      {"clients/sdk", "spec"},
 }

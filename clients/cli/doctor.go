@@ -95,7 +95,7 @@ func (s *session) allChecks(yield func(check) bool) {
 			return
 		}
 	}
-	slices.Values(s.agentChecks())(yield)
+	slices.Values(append(s.agentChecks(), s.updateChecks()...))(yield)
 }
 
 func doctor(s *session) error {

@@ -17,6 +17,7 @@ import (
 	"parley/supervisor/queue"
 	"parley/supervisor/sandbox"
 	"parley/supervisor/service"
+	"parley/supervisor/update"
 )
 
 var workersFlag = flag{"workers", fmt.Sprintf("run at most `N` harnesses at once, and half as many for one agent (default %d)", supervisor.DefaultWorkers)}
@@ -36,6 +37,7 @@ var supervisorCommand = command{
 		{use: "status", short: "Say whether it runs, and what it serves; needs no server", run: supervisorStatus},
 		{use: "attach PROFILE", short: "Have it serve the agents of another profile too, such as another domain's", run: attach},
 		{use: "detach PROFILE", short: "Undo attach", run: detach},
+		updateCommand,
 	},
 }
 
@@ -64,17 +66,25 @@ func (s *session) servedProfiles() (profiles []string, err error) {
 }
 
 func runSupervisor(s *session) (err error) {
-	options := supervisor.Options{Release: s.cmd.Root().Version, Log: slog.New(slog.NewJSONHandler(s.cmd.ErrOrStderr(), nil))}
+	options := supervisor.Options{Log: slog.New(slog.NewJSONHandler(s.cmd.ErrOrStderr(), nil))}
 	if options.Workers, err = s.number("workers"); err != nil {
 		return err
 	}
 	if options.Profile, err = realPath(s.dir); err != nil {
 		return err
 	}
+	if options.Program, err = update.Running(s.cmd.Root().Version); err != nil {
+		return err
+	}
 	options.Ready = func() { fmt.Fprintln(s.cmd.OutOrStdout(), "ready") }
 	ctx, stop := signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return supervisor.Run(ctx, options)
+	if err = supervisor.Run(ctx, options); !errors.Is(err, supervisor.ErrUpdated) {
+		return err
+	} else if ctx.Err() != nil { // It was told to stop while it was closing.
+		return nil
+	}
+	return options.Program.Restart()
 }
 
 func (s *session) service(flags ...string) (service.Service, error) {
@@ -113,12 +123,13 @@ func supervisorStatus(s *session) (err error) {
 	var status struct {
 		Running bool `json:"running"`
 		*queue.Holder
-		Service   string       `json:"service,omitzero"`
-		Sandbox   bool         `json:"sandbox"`
-		NoSandbox string       `json:"no_sandbox,omitzero"`
-		Custody   spec.Custody `json:"custody,omitzero"`
-		Attached  []string     `json:"attached"`
-		Agents    []localAgent `json:"agents"`
+		Service   string         `json:"service,omitzero"`
+		Sandbox   bool           `json:"sandbox"`
+		NoSandbox string         `json:"no_sandbox,omitzero"`
+		Custody   spec.Custody   `json:"custody,omitzero"`
+		Attached  []string       `json:"attached"`
+		Agents    []localAgent   `json:"agents"`
+		Update    *update.Status `json:"update,omitzero"`
 	}
 	rows := []row{{"Supervisor", "not running"}}
 	if status.Holder = queue.HolderOf(s.dir); status.Holder != nil {
@@ -146,6 +157,9 @@ func supervisorStatus(s *session) (err error) {
 		return err
 	}
 	rows = append(rows, row{"Service", cmp.Or(status.Service, "not installed")}, row{"Sandbox", cmp.Or(status.NoSandbox, "works")}, row{"Keys kept in", custodies[status.Custody]})
+	var updates string
+	status.Update, updates = s.updateStatus()
+	rows = append(rows, row{"Updates", updates})
 	for _, profile := range status.Attached {
 		rows = append(rows, row{"Attached", profile + when(status.Running && !queue.Served(profile), " (not served; the log says why)")})
 	}
