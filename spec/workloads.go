@@ -55,6 +55,13 @@ type WorkloadCredential struct {
 	PrivateKey []byte       `json:"private_key"`
 }
 
+// ChildBrief is the line that a server writes to the stdin of a role that it starts.
+type ChildBrief struct {
+	WorkloadCredential
+	// Flags add to the role's command line, and override nothing that is on it.
+	Flags []string `json:"flags,omitzero"`
+}
+
 // A child tells the server how its start went with a line on stdout.
 const (
 	ChildReady  = "ready"

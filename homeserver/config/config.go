@@ -23,6 +23,8 @@ const (
 type Config struct {
 	DataDir string `toml:"-"`
 	File    string `toml:"-"` // empty if there is none
+	// RoleSockets belongs to the service's unit, so that no edit of the file can lose the roles' isolation.
+	RoleSockets string `toml:"-"`
 
 	Domain       string     `toml:"domain"`
 	Listen       string     `toml:"listen"`

@@ -6,9 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,12 +15,8 @@ import (
 	"parley/spec"
 )
 
-const (
-	// stopTimeout is how long a child may take to end before it is killed.
-	stopTimeout = 10 * time.Second
-	// healthyRun is how long a child must last for its next restart to be prompt.
-	healthyRun = time.Minute
-)
+// healthyRun is how long a child must last for its next restart to be prompt.
+const healthyRun = time.Minute
 
 // Child is one role of a server.
 type Child struct {
@@ -108,29 +101,22 @@ func (c *Child) keepRunning() {
 
 // runOnce returns why the child ended, which is never nil.
 func (c *Child) runOnce(ctx context.Context, credential spec.WorkloadCredential) (wasReady bool, cause error) {
-	cmd := exec.CommandContext(ctx, c.family.options.Program, slices.Concat(c.args, []string{"--credential=-"})...)
-	cmd.Env, cmd.Stderr = []string{}, os.Stderr
-	stdin, err := cmd.StdinPipe()
+	launch := c.fork
+	if c.family.options.Sockets != "" {
+		launch = c.activate
+	}
+	p, err := launch(ctx, credential)
 	if err != nil {
 		return false, err
 	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return false, err
-	}
-	cmd.Cancel, cmd.WaitDelay = stdin.Close, stopTimeout
-	if err := cmd.Start(); err != nil {
-		return false, err
-	}
-	_, _ = stdin.Write(append(spec.MustEncode(credential), '\n')) // If it has exited, Wait says how.
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+	for lines := bufio.NewScanner(p.stdout); lines.Scan(); {
 		if text, failed := strings.CutPrefix(lines.Text(), spec.ChildFailed); failed {
 			cause = errors.New(text)
 		} else if text == spec.ChildReady {
 			wasReady = true
-			slog.Info("a role is ready", "role", c.role, "pid", cmd.Process.Pid)
+			slog.Info("a role is ready", slog.Any("role", c.role), p.where)
 			c.set(true, nil)
 		}
 	}
-	return wasReady, cmp.Or(cause, cmd.Wait(), errors.New("it exited"))
+	return wasReady, cmp.Or(cause, p.wait(), errors.New("it exited"))
 }

@@ -2,6 +2,8 @@
 // binary. A child starts when it is first needed. It gets an empty environment and,
 // on stdin, a credential for its role alone. It ends when that pipe closes, which
 // the kernel sees to however the server dies.
+//
+// Under a service manager the pipe is a socket, and each child runs as a user of its own.
 package roles
 
 import (
@@ -21,6 +23,8 @@ import (
 type Options struct {
 	// Program is the binary. Without one, no role is started.
 	Program string
+	// Sockets, if set, is a folder in which connecting to a role's name starts that role.
+	Sockets string
 	// External roles are run by the operator, with registered credentials.
 	External []spec.WorkloadRole
 }

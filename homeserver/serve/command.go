@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"parley/gateway/certfile"
@@ -65,6 +66,7 @@ func Run(cmd *cobra.Command, c *config.Config, release string, demo bool, prepar
 		for _, line := range append(greeting, "ready "+instance.Origin.String()) {
 			fmt.Fprintln(cmd.OutOrStdout(), line)
 		}
+		_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // Without systemd it does nothing.
 	})
 }
 
@@ -83,11 +85,13 @@ Until someone has an account, it also prints the one-time link that creates the 
 		Args:    cobra.NoArgs,
 	}
 	flags := AddFlags(cmd, defaultDataDir)
+	roleSockets := cmd.Flags().String("role-sockets", "", "have the service manager start each role, through the socket of its name in `DIR`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := config.Load(*flags, api.DefaultRates)
 		if err != nil {
 			return err
 		}
+		c.RoleSockets = *roleSockets
 		return Run(cmd, c, release, false, func(ctx context.Context, instance *Instance) (http.Handler, []string, error) {
 			link, err := instance.FirstRunLink(ctx)
 			if link == "" {

@@ -65,7 +65,7 @@ func optionsOf(c *config.Config, origin *url.URL, release string, demo bool) (ho
 	options := homeserver.Options{
 		DataDir: c.DataDir, Domain: c.Domain, Database: c.Database, Durability: c.Durability, KeyFile: c.KeyFile, EnclaveKeyFile: c.EnclaveKeyFile,
 		Origin: origin, Policies: policies, Rates: c.Rates, Release: release, Witnessing: witnessing, A2A: a2a, Egress: egressOf(c, demo),
-		Roles: roles.Options{Program: program, External: c.ExternalRoles}, Federation: federation, Providers: providers, Demo: demo,
+		Roles: roles.Options{Program: program, Sockets: c.RoleSockets, External: c.ExternalRoles}, Federation: federation, Providers: providers, Demo: demo,
 		Files: homeserver.Files{Folder: c.Files.Folder, S3: c.Files.S3, ClamAV: c.Files.ClamAV, Options: artifact.Options{
 			MaxBytes: c.Files.MaxSize.Bytes, PersonQuota: c.Files.PersonQuota.Bytes, PartnerQuota: c.Files.PartnerQuota.Bytes,
 			DomainQuota: c.Files.DomainQuota.Bytes, Allow: c.Files.Allow, NeedsClamAV: c.Files.ClamAV != "",

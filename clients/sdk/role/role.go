@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -73,14 +74,17 @@ func (r run) asChild(ctx context.Context, stop func()) {
 }
 
 func (r run) with(ctx context.Context, text []byte) error {
-	var credential spec.WorkloadCredential
-	if json.Unmarshal(text, &credential) != nil { // The error could quote the key.
+	var brief spec.ChildBrief
+	if json.Unmarshal(text, &brief) != nil { // The error could quote the key.
 		return errors.New("the credential is not a file that 'parley workload new' made")
 	}
-	if credential.Role != r.role {
-		return fmt.Errorf("the credential is for the role %q, and this is the %s", credential.Role, r.role)
+	if brief.Role != r.role {
+		return fmt.Errorf("the credential is for the role %q, and this is the %s", brief.Role, r.role)
 	}
-	core, err := sdk.OpenWorkload(credential, sdk.Options{Program: "parley-" + string(r.role) + "/" + r.cmd.Root().Version})
+	if err := r.cmd.Flags().ParseAll(brief.Flags, setUnlessGiven); err != nil {
+		return err
+	}
+	core, err := sdk.OpenWorkload(brief.WorkloadCredential, sdk.Options{Program: "parley-" + string(r.role) + "/" + r.cmd.Root().Version})
 	if err == nil {
 		err = r.main(ctx, core, func() { fmt.Fprintln(r.cmd.OutOrStdout(), spec.ChildReady) })
 	}
@@ -88,4 +92,12 @@ func (r run) with(ctx context.Context, text []byte) error {
 		return nil //nolint:nilerr // It was told to stop.
 	}
 	return err
+}
+
+// setUnlessGiven keeps a server from changing what a role's own unit says, such as where its key is.
+func setUnlessGiven(flag *pflag.Flag, value string) error {
+	if flag.Changed {
+		return nil
+	}
+	return flag.Value.Set(value)
 }
