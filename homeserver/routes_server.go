@@ -14,7 +14,11 @@ func (s *Server) routeServer() {
 		Domain: s.storage.domain.Name, Origin: s.options.Origin.String(), MinVersion: spec.OldestVersion, MaxVersion: spec.Version,
 		Incarnation: s.storage.domain.Incarnation, Keys: s.storage.key.Keyring(), OIDC: s.options.OIDC.Issuer != "", Demo: s.options.Demo,
 	}
-	api.HandlePublic(s.api, spec.GetServer, func(context.Context, *spec.Empty) (spec.ServerInfo, error) { return info, nil })
+	api.HandlePublic(s.api, spec.GetServer, func(context.Context, *spec.Empty) (spec.ServerInfo, error) {
+		info := info
+		info.Succession = s.storage.key.Succession()
+		return info, nil
+	})
 	api.Handle(s.api, spec.Handshake, func(_ context.Context, _ *identity.Caller, in *spec.WithBody[spec.Offer]) (spec.Agreement, error) {
 		return spec.Negotiate(in.Body, s.ledger.Profile())
 	})

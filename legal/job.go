@@ -222,7 +222,10 @@ func (s *Service) sign(ctx context.Context, e *export, p *packer) (spec.Hash, er
 		return spec.Hash{}, err
 	}
 	sums := p.Files[len(p.Files)-1].Sum
-	text := spec.MustEncode(bundle.Manifest{Version: bundle.Version, Domain: s.Ledger.Domain().Name, Keys: s.Key.Keyring(), Sums: hex.EncodeToString(sums[:])})
-	signature := s.Key.Signer(spec.ExportKey)(bundle.Preimage(text))
+	sign, succession := s.Key.SignerInUse(spec.ExportKey)
+	text := spec.MustEncode(bundle.Manifest{
+		Version: bundle.Version, Domain: s.Ledger.Domain().Name, Keys: s.Key.Keyring(), Succession: succession, Sums: hex.EncodeToString(sums[:]),
+	})
+	signature := sign(bundle.Preimage(text))
 	return sha256.Sum256(text), cmp.Or(sink.Bytes(bundle.ManifestFile, text), sink.Bytes(bundle.SignatureFile, base64.StdEncoding.AppendEncode(nil, signature)))
 }

@@ -92,7 +92,7 @@ func (s *Service) GetMatter(ctx context.Context, caller *identity.Caller, in *sp
 	if err != nil {
 		return file, err
 	}
-	file.Matter, file.Fingerprint = m.Matter, s.Key.Keyring().EvidenceFingerprint()
+	file.Matter, file.Fingerprint = m.Matter, s.Key.Succession().Fingerprint(s.Key.Keyring())
 	for _, h := range m.holds {
 		described, err := s.describeHold(ctx, h)
 		if err != nil {

@@ -14,7 +14,8 @@ import (
 
 // A domain's founding keys are what clients, partners and witnesses pin, and they never change.
 // After a rotation, the founding key of a purpose only endorses the key that signs. Each
-// signature carries that endorsement, so no verifier has to hear of a rotation first.
+// signature carries that endorsement, so it verifies for one who has not heard of the rotation.
+// Whether its key was still in force is for [Succession] to say.
 
 // endorsementBytes is a public key, its generation, and the founding key's signature.
 const endorsementBytes = ed25519.PublicKeySize + 2 + ed25519.SignatureSize
@@ -115,8 +116,17 @@ func auditVerifiers(domain string, keys Keyring, endorsement []byte) (verifiers 
 
 // OpenNote returns a checkpoint's note and the verifier key that opens it, if a domain's audit key signed it.
 func OpenNote(text, domain string, keys Keyring) (opened *note.Note, verifierKey string, err error) {
-	var endorsement []byte
-	_, err = note.Open([]byte(text), nil)
+	err = errors.New("it names no key of the domain")
+	for _, verifier := range auditVerifiers(domain, keys, noteEndorsement(text, domain)) {
+		if opened, err = note.Open([]byte(text), note.VerifierList(verifier)); err == nil {
+			return opened, verifier.encoded, nil
+		}
+	}
+	return nil, "", fmt.Errorf("the checkpoint is not signed with the audit key of %s: %w", domain, err)
+}
+
+func noteEndorsement(text, domain string) (endorsement []byte) {
+	_, err := note.Open([]byte(text), nil)
 	if unverified := new(note.UnverifiedNoteError); errors.As(err, &unverified) {
 		for _, line := range unverified.Note.UnverifiedSigs {
 			if data, _ := base64.StdEncoding.DecodeString(line.Base64); line.Name == domain+endorsementLine { // Open has checked its form.
@@ -124,10 +134,10 @@ func OpenNote(text, domain string, keys Keyring) (opened *note.Note, verifierKey
 			}
 		}
 	}
-	for _, verifier := range auditVerifiers(domain, keys, endorsement) {
-		if opened, err = note.Open([]byte(text), note.VerifierList(verifier)); err == nil {
-			return opened, verifier.encoded, nil
-		}
-	}
-	return nil, "", fmt.Errorf("the checkpoint is not signed with the audit key of %s: %w", domain, err)
+	return endorsement
+}
+
+// NoteSigner returns what stands for a note's signature in [Succession.InForce].
+func NoteSigner(text, domain string) []byte {
+	return append(make([]byte, ed25519.SignatureSize), noteEndorsement(text, domain)...)
 }

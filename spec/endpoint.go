@@ -42,14 +42,15 @@ var (
 
 // ServerInfo is what anyone may know of a server.
 type ServerInfo struct {
-	Domain      string  `json:"domain"`
-	Origin      string  `json:"origin" doc:"The URL that browsers use. DPoP proofs name it."`
-	MinVersion  int     `json:"min_version"`
-	MaxVersion  int     `json:"max_version"`
-	Incarnation string  `json:"incarnation"`
-	Keys        Keyring `json:"keys"`
-	OIDC        bool    `json:"oidc" doc:"Whether people can sign in through the company's provider."`
-	Demo        bool    `json:"demo"`
+	Domain      string     `json:"domain"`
+	Origin      string     `json:"origin" doc:"The URL that browsers use. DPoP proofs name it."`
+	MinVersion  int        `json:"min_version"`
+	MaxVersion  int        `json:"max_version"`
+	Incarnation string     `json:"incarnation"`
+	Keys        Keyring    `json:"keys"`
+	Succession  Succession `json:"succession,omitempty" doc:"The keys that have followed those founding ones."`
+	OIDC        bool       `json:"oidc" doc:"Whether people can sign in through the company's provider."`
+	Demo        bool       `json:"demo"`
 	// IndependentBoundaryProven is false while approvals share the core's process.
 	IndependentBoundaryProven bool `json:"independent_boundary_proven"`
 }

@@ -32,9 +32,10 @@ type watch struct {
 	reported        spec.Code
 }
 
-// Notice is a ledger's observer.
+// Notice is a ledger's observer. It follows a rotation before the next batch is signed, since a
+// replica that was paused through one would otherwise sign with a key that verifiers refuse.
 func (s *Service) Notice(commit ledger.Commit) {
-	if commit.Foreign || slices.Contains(commit.Changed, changedID) {
+	if (commit.Foreign || slices.Contains(commit.Changed, changedID)) && s.follow(context.Background()) != nil {
 		s.behind.Store(true)
 	}
 }

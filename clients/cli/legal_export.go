@@ -158,6 +158,7 @@ func verifyExport(s *session) error {
 		row{"Verified", fmt.Sprintf("%s and %s in %s", count(result.Events, "event"), count(result.Files, "file"), count(result.Rooms, "room"))},
 		row{"Matter", result.Matter}, row{"Domain", result.Domain}, row{"Sealed", result.SealedAt},
 		row{"Fingerprint", result.Fingerprint + when(!s.has("fingerprint"), " (not pinned: compare it with the one that the domain gave you)")},
+		row{"Rotated", when(result.PinRetired, "the fingerprint that you gave is of a retired key; if that was stolen, only the present one proves anything")},
 		row{"Partners' keys", joinPairs(result.Partners)}, row{"Manifest", result.Manifest},
 		row{"Not exported", when(result.Omissions > 0, fmt.Sprintf("%d, each with its reason in report.csv", result.Omissions))},
 		row{"Decrypted", some(result.Opened, ", on the word of the domain's enclave or archive member")},

@@ -108,7 +108,7 @@ func (h *harness) pin(server spec.ServerInfo) error {
 		return fmt.Errorf("%s calls itself %s; sign in there, if that is the server that you mean", dialled, origin)
 	}
 	h.identity.Origin, h.identity.Domain, h.identity.Keys = server.Origin, server.Domain, server.Keys
-	return nil
+	return h.learn(server.Succession)
 }
 
 // parseServerURL keeps the origin of a URL as people paste it. A bare host is

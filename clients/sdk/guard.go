@@ -87,8 +87,8 @@ func (g Guard) judge(ctx context.Context, id spec.OfGuardedCall, call spec.Guard
 	if err != nil {
 		return record, err
 	}
-	if record.GuardStatement, err = record.Receipt.Verify(g.client.identity.Keys); err != nil {
-		return spec.GuardRecord{}, unverified("%w", err)
+	if record.GuardStatement, err = g.client.openGuardReceipt(ctx, record.Receipt); err != nil {
+		return spec.GuardRecord{}, err
 	} else if record.CallID != id.Call || record.LeaseID != id.Lease || record.RequestHash != hash {
 		return spec.GuardRecord{}, unverified("the guard's receipt is for another call")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type harness struct {
 	verified atomic.Pointer[signedHead]
 	partners atomic.Pointer[spec.PartnerList]
 	hosts    hosts
+
+	successors atomic.Pointer[spec.Succession]
+	learning   sync.Mutex
 
 	refreshing chan struct{} // a lock that a context can give up on; guards dir and sealer
 	dir        string        // "" if the harness is only in memory

@@ -31,8 +31,9 @@ var ErrNoProfile = errors.New("not signed in")
 
 type profile struct {
 	Identity
-	PrivateKey []byte `json:"private_key"`
-	Tokens     tokens `json:"tokens"`
+	Succession spec.Succession `json:"succession,omitempty"`
+	PrivateKey []byte          `json:"private_key"`
+	Tokens     tokens          `json:"tokens"`
 }
 
 // Open returns a client of the harness in a profile folder. Several processes
@@ -53,6 +54,7 @@ func Open(dir string, options Options) (*Client, error) {
 	saved.URL = h.identity.URL
 	h.identity, h.dir, h.sealer = saved.Identity, dir, options.Sealer
 	h.tokens.Store(&saved.Tokens)
+	h.successors.Store(&saved.Succession)
 	return newClient(h, options), nil
 }
 
@@ -107,7 +109,7 @@ func (h *harness) writeProfile(dir string, held *tokens) error {
 	if err != nil {
 		return err
 	}
-	data := spec.MustEncode(profile{h.identity, key, *held})
+	data := spec.MustEncode(profile{h.identity, h.succession(), key, *held})
 	if h.sealer != nil {
 		data = h.sealer.Seal(data)
 	}
@@ -123,7 +125,7 @@ func (h *harness) reloadTokens() error {
 		return fmt.Errorf("%s now holds another device's profile; start again", h.dir)
 	}
 	h.tokens.Store(&saved.Tokens)
-	return nil
+	return h.learn(saved.Succession)
 }
 
 func lockProfile(ctx context.Context, dir string) (unlock func(), err error) {

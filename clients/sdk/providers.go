@@ -59,7 +59,7 @@ func (c *Client) CallProvider(ctx context.Context, lease spec.GrantID, call spec
 	} else if err != nil {
 		return answer, err
 	}
-	if answer.Decision.GuardStatement, err = answer.Decision.Receipt.Verify(c.identity.Keys); err != nil || answer.Decision.CallID != in.Call {
+	if answer.Decision.GuardStatement, err = c.openGuardReceipt(ctx, answer.Decision.Receipt); err != nil || answer.Decision.CallID != in.Call {
 		return spec.Brokered{}, unverified("the guard's receipt is not signed for the call %s", in.Call)
 	}
 	id, refusal := in.Call, answer.Decision.Refusal(c.identity.Origin)

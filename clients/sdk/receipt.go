@@ -27,7 +27,10 @@ type signedHead struct {
 // pinned key signed it or, if it is [spec.RemoteAccepted], the partner that it names.
 func (c *Client) VerifyReceipt(ctx context.Context, receipt *spec.Receipt, room spec.RoomID, sent spec.Submission) error {
 	if receipt.State == spec.Forwarding {
-		return c.withKeysOf(ctx, c.identity.Domain, func(keys spec.Keyring) error { return receipt.Verify(keys, room, sent) })
+		if err := c.withKeysOf(ctx, c.identity.Domain, func(keys spec.Keyring) error { return receipt.Verify(keys, room, sent) }); err != nil {
+			return err
+		}
+		return c.InForce(ctx, spec.ReceiptKey, receipt.Signature, c.serverTime())
 	}
 	head, err := receipt.Head(room, sent)
 	if err != nil {
@@ -45,6 +48,9 @@ func (c *Client) VerifyReceipt(ctx context.Context, receipt *spec.Receipt, room 
 		}
 		return nil
 	})
+	if err == nil && head.Domain == c.identity.Domain {
+		err = c.inForceFor(ctx, receipt.Signature, receipt.Envelope)
+	}
 	if err == nil {
 		c.verified.Store(&signedHead{head, string(receipt.Signature)})
 	}

@@ -51,6 +51,14 @@ func (c *Client) VerifyRoom(ctx context.Context, room spec.RoomID) (report RoomR
 		if err := c.withKeysOf(ctx, page.Head.Domain, func(keys spec.Keyring) error { return page.Verify(keys, room) }); err != nil {
 			return report, err
 		}
+		for _, entry := range slices.Backward(page.Entries) {
+			if entry.Envelope == nil || page.Head.Domain != c.identity.Domain {
+				continue
+			} else if err := c.inForceFor(ctx, page.Signature, entry.Envelope); err != nil {
+				return report, err
+			}
+			break
+		}
 		if err := report.extend(page); err != nil {
 			return report, err
 		}
@@ -92,6 +100,9 @@ func (c *Client) VerifyAudit(ctx context.Context, earlier *spec.Checkpoint) (spe
 		return latest, err
 	}
 	signed, err := c.openCheckpoint(&latest)
+	if err == nil {
+		err = c.CheckpointInForce(ctx, latest.Note)
+	}
 	if err != nil {
 		return latest, err
 	}

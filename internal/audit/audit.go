@@ -72,6 +72,15 @@ func (s *Service) current(ctx context.Context) (latest checkpoint, err error) {
 	for err == nil && latest.size < head {
 		latest, err = s.grow(ctx)
 	}
+	if err != nil || latest.size == 0 {
+		return latest, err
+	}
+	// The stored one may be by a key that has been retired since.
+	domain := s.ledger.Domain().Name
+	opened, _, err := spec.OpenNote(latest.note, domain, s.keyring)
+	if err == nil {
+		latest.note, err = spec.SignNote(opened.Text, domain, s.keyring, s.signer)
+	}
 	return latest, err
 }
 

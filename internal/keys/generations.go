@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	"parley/internal/store"
@@ -24,10 +25,10 @@ CREATE TABLE key_rotations (
     PRIMARY KEY (kind, generation)
 );`}
 
-// Limits, from the bytes in which a ciphertext names its key.
+// Limits of rotation.
 const (
-	MaxDomainKeys  = math.MaxUint8
-	MaxGenerations = math.MaxUint16
+	MaxDomainKeys  = math.MaxUint8 // a ciphertext names its domain key in one byte
+	MaxGenerations = 1000          // verifiers keep each
 	versionBytes   = 3
 )
 
@@ -86,6 +87,8 @@ type schedule struct {
 	rotations []Rotation
 	versions  map[spec.KeyKind]version
 	signers   map[spec.KeyPurpose]spec.Signer
+	// succession costs a signature for each rotation, so it waits until it is asked for.
+	succession func() spec.Succession
 	// oldestToken is the first generation of which a token may still be unexpired.
 	oldestToken uint16
 }
@@ -111,12 +114,44 @@ func (d *Domain) Follow(ctx context.Context, db *store.DB, now time.Time) error 
 	}
 	for _, purpose := range signingPurposes {
 		if v, rotated := next.versions[spec.KeyKind(purpose)]; rotated {
-			seed := must(d.derive(v, signerLabel(string(purpose))))
-			next.signers[purpose] = spec.Endorse(d.founding(purpose), purpose, v.generation, ed25519.NewKeyFromSeed(seed))
+			next.signers[purpose] = spec.Endorse(d.founding(purpose), purpose, v.generation, d.signingKey(purpose, v))
 		}
 	}
+	next.succession = sync.OnceValue(func() spec.Succession { return d.successionOf(rotations) })
 	d.inUse.Store(next)
 	return nil
+}
+
+func (d *Domain) signingKey(purpose spec.KeyPurpose, v version) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(must(d.derive(v, signerLabel(string(purpose)))))
+}
+
+func (d *Domain) successionOf(rotations []Rotation) (succession spec.Succession) {
+	for _, purpose := range signingPurposes {
+		last := d.founding(purpose)
+		for _, r := range rotations {
+			if r.Kind != spec.KeyKind(purpose) {
+				continue
+			}
+			key := d.signingKey(purpose, version{uint8(r.DomainKey), uint16(r.Generation)})
+			next := spec.Successor{PublicKey: spec.PublicKey{Purpose: purpose, Key: key.Public().(ed25519.PublicKey)}, Generation: int(r.Generation), SinceMS: r.TimeMS}
+			next.Signature = ed25519.Sign(last, next.Preimage())
+			succession, last = append(succession, next), key
+		}
+	}
+	return succession
+}
+
+// Succession returns the signing keys that have followed the founding ones. The caller must not change it.
+func (d *Domain) Succession() spec.Succession { return d.inUse.Load().succession() }
+
+// SignerInUse returns the present signer of a purpose, and the succession that leads to it.
+func (d *Domain) SignerInUse(purpose spec.KeyPurpose) (spec.Signer, spec.Succession) {
+	now := d.inUse.Load()
+	if sign := now.signers[purpose]; sign != nil {
+		return sign, now.succession().Of(purpose)
+	}
+	return spec.SignerOf(d.founding(purpose)), nil
 }
 
 func (d *Domain) require(ctx context.Context, r Rotation) error {

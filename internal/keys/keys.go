@@ -60,7 +60,7 @@ func fromFile(f *file) *Domain {
 	d.wrapping = randomNonceAEAD(d.Secret(RoomWrapping))
 	d.file.Store(f)
 	// Until the database says otherwise, so that an operator's link is good whichever is in use.
-	d.inUse.Store(&schedule{versions: map[spec.KeyKind]version{spec.DomainKeyKind: {domainKey: f.newest()}}})
+	d.inUse.Store(&schedule{versions: map[spec.KeyKind]version{spec.DomainKeyKind: {domainKey: f.newest()}}, succession: func() spec.Succession { return nil }})
 	return d
 }
 

@@ -47,7 +47,9 @@ type Manifest struct {
 	Version int          `json:"version"`
 	Domain  string       `json:"domain"`
 	Keys    spec.Keyring `json:"keys"`
-	Sums    string       `json:"sums_sha256"`
+	// Succession is that of the export key. Its last has signed.
+	Succession spec.Succession `json:"succession,omitempty"`
+	Sums       string          `json:"sums_sha256"`
 }
 
 // Preimage returns the exact bytes that are signed for a manifest's text.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,21 +20,23 @@ import (
 
 // Result describes an export that has been verified.
 type Result struct {
-	Export      string            `json:"export_id"`
-	Domain      string            `json:"domain"`
-	Fingerprint string            `json:"fingerprint"`
-	Partners    map[string]string `json:"partner_receipt_keys,omitempty"`
-	Manifest    string            `json:"manifest_sha256"`
-	Matter      string            `json:"matter"`
-	Format      spec.ExportFormat `json:"format"`
-	SealedAt    time.Time         `json:"sealed_at"`
-	Checkpoint  int64             `json:"checkpoint_size"`
-	Rooms       int               `json:"rooms"`
-	Documents   int               `json:"documents"`
-	Events      int64             `json:"events"`
-	Files       int               `json:"files"`
-	LeaseCalls  int               `json:"lease_calls"`
-	Omissions   int64             `json:"omissions"`
+	Export      string `json:"export_id"`
+	Domain      string `json:"domain"`
+	Fingerprint string `json:"fingerprint"`
+	// PinRetired means that the domain has rotated its export key since the fingerprint that was given.
+	PinRetired bool              `json:"pin_retired,omitzero"`
+	Partners   map[string]string `json:"partner_receipt_keys,omitempty"`
+	Manifest   string            `json:"manifest_sha256"`
+	Matter     string            `json:"matter"`
+	Format     spec.ExportFormat `json:"format"`
+	SealedAt   time.Time         `json:"sealed_at"`
+	Checkpoint int64             `json:"checkpoint_size"`
+	Rooms      int               `json:"rooms"`
+	Documents  int               `json:"documents"`
+	Events     int64             `json:"events"`
+	Files      int               `json:"files"`
+	LeaseCalls int               `json:"lease_calls"`
+	Omissions  int64             `json:"omissions"`
 	// Opened counts encrypted events whose text rests on the word of the domain's
 	// enclave or archive member, since only the ciphertext is in the room's chain.
 	Opened int64 `json:"opened"`
@@ -105,11 +108,35 @@ func (v *verifier) checkManifest(pin string) error {
 	if err != nil || !v.manifest.Keys.Verify(spec.ExportKey, Preimage(text), signature) {
 		return fmt.Errorf("%s is not signed with the domain's export key", ManifestFile)
 	}
-	v.Domain, v.Fingerprint, v.Manifest = v.manifest.Domain, v.manifest.Keys.EvidenceFingerprint(), hex.EncodeToString(sum[:])
-	if pin != "" && !strings.EqualFold(strings.NewReplacer(" ", "", ":", "", "-", "").Replace(strings.TrimSpace(pin)), v.Fingerprint) {
-		return fmt.Errorf("the export's keys have the fingerprint %s, and not the one that you gave", v.Fingerprint)
+	succession, err := spec.Succession{}.Extend(v.manifest.Keys, v.manifest.Succession)
+	if err == nil {
+		err = succession.Newest(spec.ExportKey, signature)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", ManifestFile, err)
+	}
+	v.Domain, v.Fingerprint, v.Manifest = v.manifest.Domain, succession.Fingerprint(v.manifest.Keys), hex.EncodeToString(sum[:])
+	if pin != "" {
+		if err := v.checkPin(pin, succession.Fingerprints(v.manifest.Keys)); err != nil {
+			return err
+		}
 	}
 	return v.readSums(v.manifest.Sums)
+}
+
+// checkPin takes an earlier fingerprint, from whose key the signer's follows, and never a later one.
+func (v *verifier) checkPin(pin string, fingerprints []string) error {
+	bare := strings.NewReplacer(" ", "", ":", "", "-", "").Replace
+	pin = strings.ToLower(bare(strings.TrimSpace(pin)))
+	switch i := slices.IndexFunc(fingerprints, func(known string) bool { return bare(known) == pin }); {
+	case i >= 0:
+		v.PinRetired = i < len(fingerprints)-1
+		return nil
+	case len(pin) == 2*len(fingerprints[0]) && strings.HasPrefix(pin, fingerprints[0]):
+		return fmt.Errorf("it is not signed by the export key that your fingerprint names, or by a later one. It was made before the domain rotated that key, or by someone who has the old one. "+
+			"If you know that it is older than the rotation, check it with the fingerprint of that time; its own is %s", v.Fingerprint)
+	}
+	return fmt.Errorf("the export's keys have the fingerprint %s, and not the one that you gave", v.Fingerprint)
 }
 
 func (v *verifier) checkScope() (spec.Hash, error) {

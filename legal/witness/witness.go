@@ -67,8 +67,9 @@ func Command() *cobra.Command {
 // state is what the witness keeps on disk.
 type state struct {
 	spec.Testimony
-	SignerKey  string    `json:"signer_key"`
-	AdvancedAt time.Time `json:"advanced_at"`
+	SignerKey  string          `json:"signer_key"`
+	AdvancedAt time.Time       `json:"advanced_at"`
+	Succession spec.Succession `json:"succession,omitempty"`
 }
 
 type witness struct {
@@ -100,7 +101,7 @@ func (w *witness) open(core *sdk.Client) error {
 			return fmt.Errorf("%s is of another log: %w", path, err)
 		}
 	}
-	return nil
+	return core.Learn(w.Succession)
 }
 
 func (w *witness) treeOf(checkpoint string) (tlog.Tree, error) {
@@ -131,7 +132,10 @@ func (w *witness) advance(ctx context.Context) error {
 		return err
 	}
 	tree, err := w.treeOf(latest.Note)
-	switch {
+	if err == nil {
+		err = w.core.CheckpointInForce(ctx, latest.Note)
+	}
+	switch w.Succession = w.core.Succession(); {
 	case err != nil:
 		return err
 	case tree.N < w.seen.N:
