@@ -10,6 +10,17 @@ import (
 
 const isText = `type IN ('message', 'message.edit') AND hidden IN (0, 3)` // What is in quarantine may be released.
 
+// Reach returns how far the log can be loaded at once, from after one position toward another.
+func (s *Service) Reach(ctx context.Context, from, until int64) (int64, error) {
+	for ; until > from+1; until = (from + until) / 2 {
+		bytes, err := store.One(ctx, s.db, store.Value[int64], `SELECT coalesce(sum(length(payload)), 0) FROM log WHERE position > $1 AND position <= $2`, from, until)
+		if err != nil || bytes <= spec.MaxPageBytes {
+			return until, err
+		}
+	}
+	return until, nil
+}
+
 // TextsBetween loads the messages and edits, of any room, at log positions
 // after from and up to until. The newest is first.
 func (s *Service) TextsBetween(ctx context.Context, from, until int64) ([]*Stored, error) {

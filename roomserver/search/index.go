@@ -14,39 +14,6 @@ import (
 	"parley/spec"
 )
 
-// dialect is how an engine stores and matches terms. The terms are made in Go,
-// so both find the same messages.
-type dialect struct {
-	table, insert, remove, find string
-	and, or                     string
-}
-
-var dialects = map[store.Dialect]dialect{
-	store.SQLite: {
-		table:  `CREATE VIRTUAL TABLE search_terms USING fts5 (terms, content='', contentless_delete=1, detail=none, tokenize=ascii);`,
-		insert: `INSERT OR REPLACE INTO search_terms (rowid, terms) VALUES ($1, $2)`,
-		remove: `DELETE FROM search_terms WHERE rowid = ANY($1)`,
-		find:   `SELECT rowid FROM search_terms WHERE search_terms MATCH $1 AND rowid > $2 AND rowid <= $3 ORDER BY rowid DESC LIMIT $4`,
-		and:    " AND ", or: " OR ",
-	},
-	store.Postgres: {
-		table: `CREATE TABLE search_terms (position BIGINT PRIMARY KEY, terms TSVECTOR NOT NULL);
-			CREATE INDEX search_terms_index ON search_terms USING gin (terms) WITH (gin_pending_list_limit = 256);`,
-		insert: `INSERT INTO search_terms VALUES ($1, $2::text::tsvector) ON CONFLICT DO NOTHING`,
-		remove: `DELETE FROM search_terms WHERE position = ANY($1)`,
-		find:   `SELECT position FROM search_terms WHERE terms @@ $1::tsquery AND position > $2 AND position <= $3 ORDER BY position DESC LIMIT $4`,
-		and:    " & ", or: " | ",
-	},
-}
-
-// Schema creates the index. On SQLite it belongs in a file of its own, so that
-// indexing never holds the lock that sends need.
-func Schema(engine store.Dialect) store.Migration {
-	return store.Migration{Name: "search/1", SQL: dialects[engine].table + `
-		CREATE TABLE search_progress (position INTEGER NOT NULL);
-		INSERT INTO search_progress VALUES (0);`}
-}
-
 // These terms hold a space, so no word can be mistaken for one.
 const editTerm = "is edit"
 
@@ -62,22 +29,24 @@ func (s *Service) blind(terms []string) []string {
 	for i, term := range terms {
 		mac.Reset()
 		mac.Write([]byte(term))
-		blinded[i] = hex.EncodeToString(mac.Sum(sum)[:5])
+		blinded[i] = s.dialect.prefix + hex.EncodeToString(mac.Sum(sum)[:5])
 	}
 	return blinded
 }
 
-// maxRoomTerms is where matching rooms in the index gets slower than passing over other rooms' hits.
-const maxRoomTerms = 32
+// hit is a text that the index proposes.
+type hit struct{ position, room int64 }
 
-// find returns, newest first, positions in (after, until] that have all the
-// terms. They may include some outside the rooms.
-func (s *Service) find(ctx context.Context, terms, rooms []string, after, until int64) ([]int64, error) {
+// find returns, newest first, the texts in (after, until] that have all the terms, and one of the rooms if any are given.
+func (s *Service) find(ctx context.Context, terms, rooms []string, after, until int64, limit int) ([]hit, error) {
 	required := s.blind(terms)
-	if len(rooms) <= maxRoomTerms {
+	if len(rooms) > 0 {
 		required = append(required, "("+strings.Join(s.blind(rooms), s.dialect.or)+")")
 	}
-	return store.List(ctx, s.index, store.Value[int64], s.dialect.find, strings.Join(required, s.dialect.and), after, until, candidatesPerStep)
+	return store.List(ctx, s.index, func(row store.Row) (h hit, err error) {
+		err = row.Scan(&h.position, &h.room)
+		return h, err
+	}, s.dialect.find, strings.Join(required, s.dialect.and), after, until, limit)
 }
 
 func (s *Service) indexed(ctx context.Context) (int64, error) {
@@ -91,7 +60,9 @@ func (s *Service) Backlog(ctx context.Context) (int64, error) {
 }
 
 const (
-	positionsPerStep = 512
+	positionsPerStep = 2048
+	// Every search reads what has not settled, once for each era.
+	positionsPerSettle = 128
 	// While the log grows faster than this, indexing leaves the cores to sends...
 	burstPerSecond = 500
 	// ...but not past this backlog, which every search has to scan.
@@ -112,7 +83,10 @@ func (s *Service) Maintain(ctx context.Context) (more bool, err error) {
 	if bursting := s.bursting(head); err != nil || indexed >= head || bursting && head-indexed < maxBacklog {
 		return purging, err
 	}
-	until := min(head, indexed+positionsPerStep)
+	until, err := s.rooms.Reach(ctx, indexed, min(head, indexed+positionsPerStep))
+	if err != nil {
+		return false, err
+	}
 	return purging || until < head, s.indexBetween(ctx, indexed, until)
 }
 
@@ -135,10 +109,13 @@ func (s *Service) indexBetween(ctx context.Context, after, until int64) error {
 		if event.Type == spec.MessageEdit {
 			terms = append(terms, editTerm)
 		}
-		writes = append(writes, store.Exec(s.dialect.insert, event.Position, strings.Join(s.blind(terms), " ")))
+		writes = append(writes, store.Exec(s.dialect.insert, event.Position, event.Room, strings.Join(s.blind(terms), " ")))
 	})
 	if err != nil {
 		return err
+	}
+	if s.dialect.settle != "" && after/positionsPerSettle != until/positionsPerSettle {
+		writes = append(writes, store.Exec(s.dialect.settle))
 	}
 	return s.index.Commit(ctx, append(writes, store.Exec(`UPDATE search_progress SET position = $1 WHERE position < $1`, until))...)
 }

@@ -7,7 +7,6 @@ package search
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"maps"
@@ -23,9 +22,15 @@ import (
 )
 
 const (
-	candidatesPerStep = 128
-	// maxCandidates ends a page early, with a way to continue, when most hits turn out to be hidden.
-	maxCandidates = 20_000
+	// maxCandidates and maxHits end a page early, with a way to continue, when most hits turn out to be hidden or elsewhere.
+	maxCandidates     = 20_000
+	maxHits           = 200_000
+	candidatesPerLoad = 64
+	maxHitsPerStep    = 8192
+	positionsPerScan  = 512
+	// Naming a room to the index costs about as much as passing over so many hits in other rooms.
+	hitsPerRoomTerm = 100
+	maxRoomTerms    = 1000
 )
 
 // Service searches one domain.
@@ -60,8 +65,10 @@ type hunt struct {
 	views map[int64]*roomserver.View
 
 	until, after int64
-	indexed      int64 // above it, the log is scanned
-	tooLate      int64 // above it, only an edit of an earlier message can match
+	indexed      int64   // above it, the log is scanned
+	tooLate      int64   // above it, only an edit of an earlier message can match
+	share        float64 // of the log, that the views' rooms have
+	hits         int
 	candidates   int
 	bytes        int
 	found        []spec.Event
@@ -97,7 +104,7 @@ func (s *Service) Search(ctx context.Context, caller *identity.Caller, in *spec.
 }
 
 func (h *hunt) full() bool {
-	return len(h.found) == h.in.Limit || h.candidates >= maxCandidates || h.bytes >= spec.MaxPageBytes
+	return len(h.found) == h.in.Limit || h.candidates >= maxCandidates || h.hits >= maxHits || h.bytes >= spec.MaxPageBytes
 }
 
 func (h *hunt) setBounds(ctx context.Context) (err error) {
@@ -139,16 +146,68 @@ func (h *hunt) openViews(ctx context.Context, caller *identity.Caller) (err erro
 	for _, view := range views {
 		if view.Reads() {
 			h.views[view.Room.Number] = view
+			h.share += float64(view.AsOf) / float64(max(1, h.ledger.Position()))
 		}
 	}
 	return nil
 }
 
 func (h *hunt) step(ctx context.Context) error {
-	candidates, reached, err := h.nextCandidates(ctx)
-	if err != nil {
-		return err
+	if h.until > h.indexed {
+		reached := max(h.indexed, h.after, h.until-positionsPerScan)
+		candidates, err := h.rooms.TextsOfRooms(ctx, reached, h.until, slices.Collect(maps.Keys(h.views)))
+		if err != nil {
+			return err
+		}
+		return h.examineDownTo(ctx, candidates, reached)
 	}
+	hits, reached, err := h.nextHits(ctx)
+	var positions []int64
+	for _, hit := range hits {
+		if h.views[hit.room] != nil {
+			positions = append(positions, hit.position)
+		}
+	}
+	for chunk := range slices.Chunk(positions, candidatesPerLoad) {
+		var candidates []*roomserver.Stored
+		if candidates, err = h.rooms.TextsAt(ctx, chunk); err == nil {
+			err = h.examineDownTo(ctx, candidates, chunk[len(chunk)-1]-1)
+		}
+		if h.candidates += len(chunk); err != nil || h.full() {
+			return err
+		}
+	}
+	h.until, h.hits = reached, h.hits+len(hits)
+	return err
+}
+
+// nextHits returns all the hits above reached, of any room. It asks for about as many as should fill the page.
+func (h *hunt) nextHits(ctx context.Context) (hits []hit, reached int64, err error) {
+	terms, reached := h.query.terms(), h.after
+	if h.in.From != "" {
+		terms = append(terms, authorTerm(h.in.From))
+	}
+	if h.until > h.tooLate {
+		terms, reached = append(terms, editTerm), max(h.after, h.tooLate)
+	}
+	wanted := float64(h.in.Limit - len(h.found))
+	expected := max(wanted/h.share, float64(h.hits)) // It doubles while it proves too few.
+	var rooms []string
+	if len(terms) == 0 || len(h.views) <= maxRoomTerms && expected > float64(hitsPerRoomTerm*len(h.views)) {
+		for _, view := range h.views {
+			rooms = append(rooms, roomTerm(view.Room.ID))
+		}
+		expected = wanted
+	}
+	limit := min(int(expected*1.25)+candidatesPerLoad, maxHitsPerStep)
+	if hits, err = h.find(ctx, terms, rooms, reached, h.until, limit); len(hits) == limit {
+		reached = hits[limit-1].position - 1
+	}
+	return hits, reached, err
+}
+
+// examineDownTo takes candidates, which are all that there are above reached, until the page is full.
+func (h *hunt) examineDownTo(ctx context.Context, candidates []*roomserver.Stored, reached int64) error {
 	for _, candidate := range candidates {
 		if err := h.examine(ctx, candidate); err != nil {
 			return err
@@ -162,35 +221,6 @@ func (h *hunt) step(ctx context.Context) error {
 	return nil
 }
 
-// nextCandidates returns all the candidates above reached.
-func (h *hunt) nextCandidates(ctx context.Context) (candidates []*roomserver.Stored, reached int64, err error) {
-	if h.until > h.indexed {
-		reached = max(h.indexed, h.after, h.until-positionsPerStep)
-		candidates, err = h.rooms.TextsOfRooms(ctx, reached, h.until, slices.Collect(maps.Keys(h.views)))
-		return candidates, reached, err
-	}
-	terms, reached := h.query.terms(), h.after
-	if h.in.From != "" {
-		terms = append(terms, authorTerm(h.in.From))
-	}
-	if h.until > h.tooLate {
-		terms, reached = append(terms, editTerm), max(h.after, h.tooLate)
-	}
-	var rooms []string
-	for _, view := range h.views {
-		rooms = append(rooms, roomTerm(view.Room.ID))
-	}
-	positions, err := h.find(ctx, terms, rooms, reached, h.until)
-	if err != nil {
-		return nil, 0, err
-	}
-	if h.candidates += len(positions); len(positions) == candidatesPerStep {
-		reached = positions[len(positions)-1] - 1
-	}
-	candidates, err = h.rooms.TextsAt(ctx, positions)
-	return candidates, reached, err
-}
-
 // examine keeps a candidate's message if the candidate is its current version, and matches.
 func (h *hunt) examine(ctx context.Context, candidate *roomserver.Stored) error {
 	view := h.views[candidate.Room]
@@ -201,10 +231,17 @@ func (h *hunt) examine(ctx context.Context, candidate *roomserver.Stored) error 
 	if content == nil || !h.query.matches(spec.SearchText(content)) {
 		return err
 	}
-	message, err := view.Event(ctx, cmp.Or(candidate.Target, candidate.ID))
+	stored := candidate
+	if candidate.Target != "" {
+		if stored, err = view.Load(ctx, candidate.Target); err != nil {
+			return err
+		}
+	}
+	shown, err := view.Present(ctx, []*roomserver.Stored{stored})
 	if err != nil {
 		return err
 	}
+	message := shown[0]
 	isCurrent := bytes.Equal(message.Content, content) && message.EditedAt.IsZero() == (candidate.Type == spec.Message) &&
 		!message.EditedAt.After(spec.TimeOf(candidate.TimeMS))
 	inPeriod := !message.Time.Before(h.in.After) && (h.in.Before.IsZero() || message.Time.Before(h.in.Before))
