@@ -49,7 +49,7 @@ func (f Folder) Check(ctx context.Context, program Program) (Status, error) {
 		return status, err
 	}
 	status.State, status.Cause, status.CheckedAt = Current, "", time.Now()
-	if err = f.follow(ctx, &status, program); err != nil {
+	if err = guarded(func() error { return f.follow(ctx, &status, program) }); err != nil {
 		status.State, status.Cause = Degraded, err.Error()
 	}
 	return status, errors.Join(err, f.save(status))

@@ -5,6 +5,7 @@
 package update
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -90,7 +91,8 @@ func (f Folder) Trust(repository, channel string, root []byte) error {
 	if err := CheckChannel(channel); err != nil {
 		return err
 	}
-	if _, err := trustedmetadata.New(root); err != nil {
+	root = bytes.TrimPrefix(root, []byte("\ufeff"))
+	if err := guarded(func() error { _, err := trustedmetadata.New(root); return err }); err != nil {
 		return fmt.Errorf("the root is not a signed root.json of a TUF repository: %w", err)
 	}
 	if err := errors.Join(f.Forget(), os.MkdirAll(string(f), 0o700), maybe.WriteFile(f.path(rootFile), root, 0o600)); err != nil {
@@ -122,4 +124,14 @@ func (f Folder) Status(now time.Time) (status Status, err error) {
 
 func (f Folder) save(status Status) error {
 	return maybe.WriteFile(f.path(statusFile), spec.MustEncode(status), 0o600)
+}
+
+// guarded runs the TUF client, which panics on metadata that has null for a role or a key.
+func guarded(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the metadata is malformed: %v", cause)
+		}
+	}()
+	return run()
 }
