@@ -1,7 +1,7 @@
 # Parley needs Go and Node. `make test` installs the rest: see docs/development.md.
 
 PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
-RELEASE ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE ?= $(shell packaging/version)
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
@@ -15,7 +15,7 @@ INSTALLED   := node_modules/.package-lock.json
 SYSTEM_TESTS = $(shell go list ./sytest/... ./examples/...) parley/mls/engine parley/authority/lease/rules
 UNIT_TESTS   = $(filter-out $(SYSTEM_TESTS),$(shell go list ./...))
 
-.PHONY: run demo-federation build install test test-go test-system test-harnesses test-web lint bench chaos tools clean
+.PHONY: run demo-federation build install dist test test-go test-system test-harnesses test-web lint bench chaos tools clean
 .NOTPARALLEL:
 
 run: build
@@ -30,6 +30,10 @@ build: $(WEB_BUNDLE)
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/parley "$(DESTDIR)$(PREFIX)/bin/parley"
+
+# KEYS=DIR signs it: see docs/releasing.md.
+dist: $(WEB_BUNDLE)
+	packaging/dist $(RELEASE)
 
 test: lint test-go test-system test-harnesses test-web
 
