@@ -110,7 +110,11 @@ func scanStored(row store.Row) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.Envelope = new(spec.Envelope); e.raw != nil {
+	switch e.Envelope = new(spec.Envelope); {
+	case e.raw == nil:
+	case reading == nil:
+		err = spec.DecodeStored(e.raw, e.Envelope)
+	default:
 		e.Envelope, err = spec.ParseEnvelope(e.raw)
 	}
 	if err == nil && reading != nil {

@@ -15,8 +15,11 @@ var hashEncoding = base64.RawURLEncoding.Strict()
 
 func (h Hash) String() string { return hashEncoding.EncodeToString(h[:]) }
 
+// AppendText implements [encoding.TextAppender].
+func (h Hash) AppendText(to []byte) ([]byte, error) { return hashEncoding.AppendEncode(to, h[:]), nil }
+
 // MarshalText implements [encoding.TextMarshaler].
-func (h Hash) MarshalText() ([]byte, error) { return hashEncoding.AppendEncode(nil, h[:]), nil }
+func (h Hash) MarshalText() ([]byte, error) { return h.AppendText(nil) }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (h *Hash) UnmarshalText(text []byte) error {

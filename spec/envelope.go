@@ -57,15 +57,22 @@ func ParseEnvelope(data []byte) (*Envelope, error) {
 	if err := json.Unmarshal(data, &envelope); err != nil {
 		return nil, Errorf(MalformedJSON, "malformed envelope: %v", err)
 	}
-	switch {
-	case envelope.Version != Version:
-		return nil, Errorf(UnsupportedVersion, "the envelope has version %d; this program knows %d", envelope.Version, Version)
-	case len(envelope.Critical) > 0:
-		return nil, Errorf(UnknownCriticalField, "the envelope needs the unknown field %q", envelope.Critical[0])
-	case !envelope.Actor.Valid():
-		return nil, Errorf(InvalidRequest, "the envelope's actor is not a valid %q", envelope.Actor.Kind)
+	if err := envelope.check(); err != nil {
+		return nil, err
 	}
 	return &envelope, nil
+}
+
+func (e *Envelope) check() error {
+	switch {
+	case e.Version != Version:
+		return Errorf(UnsupportedVersion, "the envelope has version %d; this program knows %d", e.Version, Version)
+	case len(e.Critical) > 0:
+		return Errorf(UnknownCriticalField, "the envelope needs the unknown field %q", e.Critical[0])
+	case !e.Actor.Valid():
+		return Errorf(InvalidRequest, "the envelope's actor is not a valid %q", e.Actor.Kind)
+	}
+	return nil
 }
 
 // TimeOf converts Unix milliseconds, the protocol's precision, to a UTC time.

@@ -3,7 +3,6 @@ package spec
 import (
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -152,7 +151,7 @@ func (e *Event) Body() string { return BodyOf(e.Content) }
 // BodyOf returns the text in an event's content, or "" if there is none.
 func BodyOf(content []byte) string {
 	var text TextContent
-	if json.Unmarshal(content, &text) != nil {
+	if DecodeServed(content, &text) != nil {
 		return ""
 	}
 	return text.Body

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -61,12 +62,31 @@ func (c *Client) Do(ctx context.Context, method, target string, body []byte) (an
 
 func decodeAnswer[Out any](ctx context.Context, c *Client, r *request) (out Out, err error) {
 	err = c.perform(ctx, r, func(data []byte) error {
-		if err := json.Unmarshal(data, &out); err != nil {
+		if err := decode(data, &out); err != nil {
 			return fmt.Errorf("%s did not answer as a Parley server does: %w", c.identity.URL, err)
 		}
 		return nil
 	})
 	return out, err
+}
+
+// typicalEventBytes lets a page's list be made once, at about its size.
+const typicalEventBytes = 512
+
+// decode takes the quick way with the answers that carry a room's traffic.
+func decode(data []byte, into any) error {
+	switch answer := into.(type) {
+	case *spec.ServerFrame:
+		if bytes.HasPrefix(data, []byte(`{"sync":{`)) {
+			answer.Sync = &spec.SyncPage{Events: make([]spec.Event, 0, min(len(data)/typicalEventBytes, spec.MaxPageEvents))}
+		}
+	case *spec.EventPage:
+		answer.Events = make([]spec.Event, 0, min(len(data)/typicalEventBytes, spec.MaxPageEvents))
+	case *spec.SyncPage, *spec.Receipt:
+	default:
+		return json.Unmarshal(data, into)
+	}
+	return spec.DecodeServed(data, into)
 }
 
 // request is a route whose path is filled in.

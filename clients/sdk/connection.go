@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gorilla/websocket"
 
 	"parley/spec"
@@ -126,7 +125,7 @@ func (conn *connection) read(frame *spec.ServerFrame) error {
 		return conn.client.unreachable(err)
 	}
 	return conn.client.readAll(message, func(data []byte) error {
-		if err := json.Unmarshal(data, frame); err != nil {
+		if err := decode(data, frame); err != nil {
 			return fmt.Errorf("the server sent a malformed frame: %w", err)
 		}
 		if frame.Error != nil {

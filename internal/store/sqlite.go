@@ -39,6 +39,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
+	_, _ = sqlite.Fdatasync(true) // As safe as fsync, and spares the file's times. Where there is none, fsync stays.
 	writer, err := openSQLitePool(path, 1,
 		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 		"secure_delete(ON)", // an erased secret must leave the file too
