@@ -75,9 +75,12 @@ func EventIDOf(domain string, seq int64, link Hash) EventID {
 // Seq returns the seq that the ID claims, or 0 if it is not an event ID.
 func (id EventID) Seq() int64 {
 	rest, isEvent := strings.CutPrefix(string(id), "e_")
+	if !isEvent {
+		return 0
+	}
 	digits, _, _ := strings.Cut(rest, "_")
 	seq, err := strconv.ParseInt(digits, 10, 64)
-	if !isEvent || err != nil || seq < 1 {
+	if err != nil || seq < 1 {
 		return 0
 	}
 	return seq

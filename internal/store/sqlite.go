@@ -109,12 +109,44 @@ func (e *sqliteEngine) Each(ctx context.Context, query string, args []any, visit
 		return sqliteError(err)
 	}
 	defer rows.Close()
-	for rows.Next() {
-		if err := visit(rows); err != nil {
+	for row := (&sqliteRow{rows: rows}); rows.Next(); {
+		if err := visit(row); err != nil {
 			return err
 		}
 	}
 	return sqliteError(rows.Err())
+}
+
+// sqliteRow hands over each blob as the driver made it, which database/sql would copy again.
+type sqliteRow struct {
+	rows *sql.Rows
+	into []any
+}
+
+func (r *sqliteRow) Scan(into ...any) error {
+	r.into = append(r.into[:0], into...)
+	for i, field := range into {
+		if blob, ok := field.(*[]byte); ok {
+			r.into[i] = (*keptBlob)(blob)
+		}
+	}
+	return r.rows.Scan(r.into...)
+}
+
+type keptBlob []byte
+
+func (b *keptBlob) Scan(value any) error {
+	switch value := value.(type) {
+	case nil:
+		*b = nil
+	case []byte:
+		*b = value
+	case string:
+		*b = []byte(value)
+	default:
+		return fmt.Errorf("a %T is not a blob", value)
+	}
+	return nil
 }
 
 func (e *sqliteEngine) Commit(ctx context.Context, writes ...Write) error {
