@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,11 @@ type sqliteEngine struct {
 	readers  *sql.DB
 	prepared sync.Map // query → *sql.Stmt on readers
 
+	// file is closed last, since closing any descriptor of a file drops this process's locks on it.
+	file          *os.File
+	checkpointing atomic.Bool
+	background    sync.WaitGroup
+
 	mu         sync.Mutex // guards the rest
 	writer     *sql.DB
 	statements map[string]*sql.Stmt
@@ -36,7 +42,8 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := createPrivate(path); err != nil {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600) // SQLite gives its WAL the same mode.
+	if err != nil {
 		return nil, err
 	}
 	_, _ = sqlite.Fdatasync(true) // As safe as fsync, and spares the file's times. Where there is none, fsync stays.
@@ -44,31 +51,20 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 		"secure_delete(ON)", // an erased secret must leave the file too
 		"cache_size(-16384)",
-		"wal_autocheckpoint(4096)", // pages; a hot index page is then copied once for many commits
+		fmt.Sprintf("wal_autocheckpoint(%d)", 2*walPages),
 		"journal_size_limit(67108864)")
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, file.Close())
 	}
-	readers, err := openSQLitePool(path, sqliteReaders, "query_only(ON)")
+	readers, err := openSQLitePool(path, sqliteReaders, "query_only(ON)", "fullfsync(ON)")
 	if err != nil {
-		return nil, errors.Join(err, writer.Close())
+		return nil, errors.Join(err, writer.Close(), file.Close())
 	}
-	engine := &sqliteEngine{readers: readers, writer: writer, statements: map[string]*sql.Stmt{}}
+	engine := &sqliteEngine{readers: readers, file: file, writer: writer, statements: map[string]*sql.Stmt{}}
 	if err := writer.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), engine.Close())
 	}
 	return &DB{Engine: engine}, nil
-}
-
-// createPrivate makes the file if it is missing. SQLite gives its WAL the same mode.
-func createPrivate(path string) error {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 func openSQLitePool(path string, size int, pragmas ...string) (*sql.DB, error) {
@@ -88,7 +84,13 @@ func openSQLitePool(path string, size int, pragmas ...string) (*sql.DB, error) {
 
 func (e *sqliteEngine) Dialect() Dialect { return SQLite }
 
-func (e *sqliteEngine) Close() error { return errors.Join(e.readers.Close(), e.writer.Close()) }
+func (e *sqliteEngine) Close() error {
+	e.mu.Lock()
+	err := e.writer.Close() // No commit, and so no checkpoint, starts after this.
+	e.mu.Unlock()
+	e.background.Wait()
+	return errors.Join(err, e.readers.Close(), e.file.Close())
+}
 
 func (e *sqliteEngine) Each(ctx context.Context, query string, args []any, visit func(Row) error) error {
 	if err := ctx.Err(); err != nil {
@@ -159,6 +161,7 @@ func (e *sqliteEngine) Commit(ctx context.Context, writes ...Write) error {
 	}
 	if err == nil {
 		if err = e.exec(ctx, "COMMIT"); err == nil {
+			e.checkpointSoon()
 			return nil
 		}
 		err = errors.Join(ErrUnconfirmed, err)
