@@ -154,7 +154,7 @@ func (s *Server) assemble(ctx context.Context) (err error) {
 	if s.ledger, err = ledger.Open(ctx, s.storage.db, domain, key.Signer(spec.ReceiptKey), time.Now); err != nil {
 		return err
 	}
-	s.ledger.Observe(s.storage.mark.raise)
+	s.ledger.Observe(func(ledger.Commit) { s.storage.mark.raise(s.ledger.Landmark()) })
 	s.directory = identity.NewDirectory(s.ledger, s.policy)
 	s.tokens = tokens.New(s.ledger, s.directory, key, origins(s.options.Origin))
 	s.audit = audit.New(s.ledger, s.directory, s.policy, key)

@@ -8,6 +8,7 @@ package ledger
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,6 +75,7 @@ type Ledger struct {
 	now       func() time.Time
 	observers []func(Commit)
 	position  atomic.Int64
+	last      atomic.Pointer[Landmark]
 	holds     holds
 
 	queue        chan *Command
@@ -100,7 +102,7 @@ func Open(ctx context.Context, db *store.DB, domain Domain, receiptKey spec.Sign
 		queue: make(chan *Command, maxQueued), urgent: make(chan *Command, maxUrgent), stopping: make(chan struct{}), heads: map[int64]Head{},
 		grown: make(chan struct{}, 1), askedWay: make(chan struct{}, 1),
 	}
-	l.hearOthers()
+	l.joinCluster()
 	_, err := l.reload(ctx)
 	return l, err
 }
@@ -195,8 +197,9 @@ func (l *Ledger) Run(ctx context.Context) {
 // dropped, and reloads as commands need it.
 func (l *Ledger) reload(ctx context.Context) (moved bool, err error) {
 	var position, timeMS int64
-	err = l.db.Each(ctx, `SELECT position, time FROM log ORDER BY position DESC LIMIT 1`, nil, func(row store.Row) error {
-		return row.Scan(&position, &timeMS)
+	var last []byte
+	err = l.db.Each(ctx, `SELECT position, time, `+landmarkColumn+` FROM log ORDER BY position DESC LIMIT 1`, nil, func(row store.Row) error {
+		return row.Scan(&position, &timeMS, &last)
 	})
 	switch known := l.Position(); {
 	case err != nil || position == known:
@@ -212,11 +215,15 @@ func (l *Ledger) reload(ctx context.Context) (moved bool, err error) {
 		cache.forgetAll()
 	}
 	l.timeMS = timeMS
+	l.last.Store(&Landmark{position, sha256.Sum256(last)})
 	l.publish(Commit{Position: position, Foreign: true})
 	return true, nil
 }
 
 func (l *Ledger) publish(commit Commit) {
+	if len(commit.Entries) > 0 {
+		l.last.Store(commit.Entries[len(commit.Entries)-1].landmark())
+	}
 	l.position.Store(commit.Position)
 	l.holds.loggedMS.Store(l.timeMS)
 	for _, observer := range l.observers {

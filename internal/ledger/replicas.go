@@ -59,7 +59,9 @@ func (b *batch) sharedRows(rows [][]any) [][]any {
 	return rows
 }
 
-func (l *Ledger) hearOthers() {
+func (l *Ledger) joinCluster() {
+	// A database goes back only by a restart or a failover, and so only between connections.
+	l.db.Cluster.Vet(func(value store.BlobQuery) error { return l.Landmark().find(value) })
 	for topic, heard := range map[string]chan struct{}{grownTopic: l.grown, giveWayTopic: l.askedWay} {
 		l.db.Cluster.Hear(topic, func(string) {
 			select {

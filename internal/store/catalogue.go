@@ -2,9 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -71,21 +68,4 @@ func (l Layout) Insert(rows [][]any) []Write {
 		writes[i] = Exec(query, row...)
 	}
 	return writes
-}
-
-// Checksum identifies the migration's exact text.
-func (m Migration) Checksum() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(m.SQL))) }
-
-// Applied returns those of a release's migrations that some stored data has had, which it lists with
-// their checksums. It refuses data of a newer release, or of another build.
-func Applied(migrations []Migration, checksums map[string]string) ([]Migration, error) {
-	for name, checksum := range checksums {
-		switch at := slices.IndexFunc(migrations, func(m Migration) bool { return m.Name == name }); {
-		case at < 0:
-			return nil, fmt.Errorf("it has the migration %s, which this release does not know: run a newer release", name)
-		case migrations[at].Checksum() != checksum:
-			return nil, fmt.Errorf("its migration %s differs from this release's, so it was altered or made by another build", name)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(migrations), func(m Migration) bool { return checksums[m.Name] == "" }), nil
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	// PostgreSQL ends a silent leader's session after leadLapse. The leader stands down sooner.
 	leadLapse = 10 * time.Second
 	leadLock  = 0x7061726c6579 // "parley"
+	// Each running server shares presenceLock.
+	presenceLock = leadLock + 1
 )
 
 // Cluster is what a server shares with the others on its PostgreSQL database.
@@ -49,6 +53,21 @@ func (c *Cluster) Leads() bool {
 	return until != nil && time.Now().Before(*until)
 }
 
+// ErrNotAlone refuses what must not happen under a running server.
+var ErrNotAlone = errors.New("another server is using the database; stop every replica first")
+
+// CheckAlone gives servers that have just ended a few seconds to go. Call it before [Cluster.Run].
+func (c *Cluster) CheckAlone(ctx context.Context) error {
+	if c == nil {
+		return nil
+	}
+	_, err := c.engine.readers.Exec(ctx, fmt.Sprintf(`SET LOCAL lock_timeout = '4s'; SELECT pg_advisory_xact_lock(%d)`, presenceLock))
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok && cause.Code == "55P03" { // lock_not_available
+		return ErrNotAlone
+	}
+	return postgresError(err)
+}
+
 // reconnecting runs session on a connection of its own, and on a new one whenever it fails.
 func (c *Cluster) reconnecting(ctx context.Context, session func(context.Context, *pgx.Conn) error, failed func(error)) {
 	for {
@@ -71,13 +90,14 @@ func (c *Cluster) reconnecting(ctx context.Context, session func(context.Context
 // watch bids for the lead, which lasts as long as its session, and checks on a required standby.
 func (c *Cluster) watch(ctx context.Context, conn *pgx.Conn) error {
 	defer c.ledUntil.Store(nil)
-	leads := false
+	leads, present := false, false
 	check := func() error {
 		ctx, cancel := context.WithTimeout(ctx, confirmTimeout+time.Second)
 		defer cancel()
 		until := time.Now().Add(leadLapse / 2)
-		err := conn.QueryRow(ctx, `SELECT CASE WHEN $1 THEN TRUE ELSE pg_try_advisory_lock($2) END, set_config('idle_session_timeout', $3, FALSE)`,
-			leads, leadLock, fmt.Sprint(leadLapse.Milliseconds())).Scan(&leads, nil)
+		err := conn.QueryRow(ctx, `SELECT CASE WHEN $1 THEN TRUE ELSE pg_try_advisory_lock($2) END, set_config('idle_session_timeout', $3, FALSE),
+			CASE WHEN $4 THEN TRUE ELSE pg_try_advisory_lock_shared($5) END`,
+			leads, leadLock, fmt.Sprint(leadLapse.Milliseconds()), present, presenceLock).Scan(&leads, nil, &present)
 		if standby := c.engine.standby.Load(); standby != nil && err == nil {
 			err = standby.confirm(ctx, conn.PgConn())
 		}

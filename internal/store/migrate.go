@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -35,34 +36,58 @@ func (db *DB) migrate(ctx context.Context, migrations []Migration) error {
 	if err := db.runScript(ctx, migrationsTable); err != nil {
 		return err
 	}
-	applied := map[string]string{}
-	err := db.Each(ctx, `SELECT name, checksum FROM migrations`, nil, func(row Row) error {
-		var name, checksum string
-		err := row.Scan(&name, &checksum)
-		applied[name] = checksum
+	applied, err := AppliedTo(ctx, db, migrations)
+	if err != nil || len(applied) == len(migrations) {
 		return err
-	})
-	if err != nil {
-		return err
+	}
+	if len(applied) > 0 { // A server of the release before would go on writing as if nothing had changed.
+		if err := db.Cluster.CheckAlone(ctx); err != nil {
+			return fmt.Errorf("this release must migrate the database, and %w", err)
+		}
 	}
 	var script strings.Builder
 	for _, migration := range migrations {
-		checksum := fmt.Sprintf("%x", sha256.Sum256([]byte(migration.SQL)))
-		switch stored, done := applied[migration.Name]; {
-		case !done:
-			fmt.Fprintf(&script, "INSERT INTO migrations VALUES ('%s', '%s');\n%s\n", migration.Name, checksum, migration.SQL)
-		case stored != checksum:
-			return fmt.Errorf("the database's migration %s differs from this release's, so it was altered or made by another build", migration.Name)
+		if !slices.Contains(applied, migration) {
+			fmt.Fprintf(&script, "INSERT INTO migrations VALUES ('%s', '%s');\n%s\n", migration.Name, migration.Checksum(), migration.SQL)
 		}
-		delete(applied, migration.Name)
-	}
-	for name := range applied {
-		return fmt.Errorf("the database has the migration %s, which this release does not know: run a newer release", name)
-	}
-	if script.Len() == 0 {
-		return nil
 	}
 	return db.runScript(ctx, script.String())
+}
+
+// AppliedTo is [Applied] for a database.
+func AppliedTo(ctx context.Context, db Reader, migrations []Migration) ([]Migration, error) {
+	checksums := map[string]string{}
+	err := db.Each(ctx, `SELECT name, checksum FROM migrations`, nil, func(row Row) error {
+		var name, checksum string
+		err := row.Scan(&name, &checksum)
+		checksums[name] = checksum
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	applied, err := Applied(migrations, checksums)
+	if err != nil {
+		return nil, fmt.Errorf("the database cannot be used: %w", err)
+	}
+	return applied, nil
+}
+
+// Checksum identifies the migration's exact text.
+func (m Migration) Checksum() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(m.SQL))) }
+
+// Applied returns those of a release's migrations that some stored data has had, which it lists with
+// their checksums. It refuses data of a newer release, or of another build.
+func Applied(migrations []Migration, checksums map[string]string) ([]Migration, error) {
+	for name, checksum := range checksums {
+		switch at := slices.IndexFunc(migrations, func(m Migration) bool { return m.Name == name }); {
+		case at < 0:
+			return nil, fmt.Errorf("it has the migration %s, which this release does not know: run a newer release", name)
+		case migrations[at].Checksum() != checksum:
+			return nil, fmt.Errorf("its migration %s differs from this release's, so it was altered or made by another build", name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(migrations), func(m Migration) bool { return checksums[m.Name] == "" }), nil
 }
 
 func (db *DB) runScript(ctx context.Context, script string) error {

@@ -28,6 +28,7 @@ type postgresEngine struct {
 	readers, writers *pgxpool.Pool
 	standby          atomic.Pointer[standby] // nil unless one is required
 	spell            atomic.Pointer[spell]
+	vetting
 }
 
 // OpenPostgres connects to the database at url, which may list several hosts. It uses the one that is primary.
@@ -64,6 +65,9 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 
 func (e *postgresEngine) admit(ctx context.Context, conn *pgconn.PgConn) error {
 	if err := pgconn.ValidateConnectTargetSessionAttrsPrimary(ctx, conn); err != nil {
+		return err
+	}
+	if err := e.vet(ctx, conn); err != nil {
 		return err
 	}
 	if standby := e.standby.Load(); standby != nil {

@@ -30,7 +30,7 @@ const standbyQuery = `
 	SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint,
 		(pg_current_wal_flush_lsn() - '0/0')::bigint,
 		(SELECT (flush_lsn - '0/0')::bigint FROM pg_stat_replication WHERE sync_state IN ('sync', 'quorum') ORDER BY flush_lsn DESC NULLS LAST
-			OFFSET coalesce(substring(current_setting('synchronous_standby_names') FROM '(\d+)\s*\(')::int, 1) - 1 LIMIT 1)`
+			OFFSET coalesce(substring(current_setting('synchronous_standby_names') FROM '(?i)^\s*(?:any|first)?\s*(\d+)\s*\(')::int, 1) - 1 LIMIT 1)`
 
 // standby is what is known to be on the standby.
 type standby struct {
