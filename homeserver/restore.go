@@ -35,18 +35,9 @@ func Restore(ctx context.Context, options Options, file io.ReadSeeker, keysPath 
 	if err := options.checkVacant(); err != nil {
 		return r, err
 	}
-	key, placed, err := options.bringKeys(cmp.Or(keysPath, options.KeyPath()))
-	if err != nil {
+	checked, key, placed, err := options.checkBackup(ctx, file, keysPath)
+	if r.Checked = checked; err != nil {
 		return r, err
-	}
-	stores, err := options.objectStores(key)
-	if err != nil {
-		return r, err
-	}
-	if r.Checked, err = backup.Check(ctx, file, key, migrations(store.SQLite), stores); err != nil {
-		return r, err
-	} else if options.Domain != "" && options.Domain != r.Domain {
-		return r, fmt.Errorf("this is a backup of %s, and not of %s", r.Domain, options.Domain)
 	}
 	for name, data := range r.Files {
 		placed[filepath.Join(options.DataDir, name)] = data
@@ -150,8 +141,44 @@ func (p placement) write() error {
 // Reincarnate starts a new incarnation of a domain whose database was put back by other means.
 func Reincarnate(ctx context.Context, options Options) (next spec.Incarnation, err error) {
 	err = options.whileStopped(ctx, func(s *storage) (err error) {
+		if err := s.checkIdle(ctx); err != nil {
+			return err
+		}
 		next, err = ledger.Reincarnate(ctx, s.db, s.key.Signer(spec.ReceiptKey), time.Now())
 		return err
 	})
 	return next, err
+}
+
+// checkIdle readies a stopped server's storage for a command, unless a replica runs or the schema is a newer release's.
+func (s *storage) checkIdle(ctx context.Context) error {
+	if _, err := store.AppliedTo(ctx, s.db, migrations(s.db.Dialect())); err != nil {
+		return err
+	}
+	if err := s.db.Cluster.CheckAlone(ctx); err != nil {
+		return err
+	}
+	return s.key.Follow(ctx, s.db, time.Now())
+}
+
+// CheckBackup verifies all of a backup, and changes nothing.
+func CheckBackup(ctx context.Context, options Options, file io.ReadSeeker, keysPath string) (*backup.Checked, error) {
+	checked, _, _, err := options.checkBackup(ctx, file, keysPath)
+	return checked, err
+}
+
+func (o Options) checkBackup(ctx context.Context, file io.ReadSeeker, keysPath string) (*backup.Checked, *keys.Domain, placement, error) {
+	key, placed, err := o.bringKeys(cmp.Or(keysPath, o.KeyPath()))
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	stores, err := o.objectStores(key)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	checked, err := backup.Check(ctx, file, key, migrations(store.SQLite), stores)
+	if err == nil && o.Domain != "" && o.Domain != checked.Domain {
+		err = fmt.Errorf("this is a backup of %s, and not of %s", checked.Domain, o.Domain)
+	}
+	return checked, key, placed, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"parley/authority"
+	"parley/internal/identity/account"
 	"parley/internal/ledger"
 	"parley/internal/store"
 	"parley/spec"
@@ -24,6 +25,9 @@ func (s *Server) settleRestore(ctx context.Context) error {
 		return err
 	}
 	if err := s.ledger.Do(ctx, s.voidAll); err != nil {
+		return err
+	}
+	if err := s.rotation.Resume(ctx); err != nil {
 		return err
 	}
 	if err := s.federation.Freeze(ctx); err != nil {
@@ -47,6 +51,9 @@ func (s *Server) settleRestore(ctx context.Context) error {
 // voidAll leaves out tokens, cursors, tickets and links, which are of the incarnation that made them.
 func (s *Server) voidAll(tx *ledger.Tx) error {
 	db, now := s.storage.db, tx.Now().UnixMilli()
+	if unsettled, err := ledger.Unsettled(tx.Context(), db); !unsettled || err != nil { // Another replica may have finished meanwhile.
+		return err
+	}
 	incarnations, err := ledger.Incarnations(tx.Context(), db)
 	if err != nil {
 		return err
@@ -64,6 +71,7 @@ func (s *Server) voidAll(tx *ledger.Tx) error {
 	for _, table := range []string{"key_packages", "parcels", "legal_nominees"} {
 		tx.Write(`DELETE FROM ` + table)
 	}
+	account.BarAll(tx)
 	authority.EndAll(tx, spec.EndRevoked)
 	connected, err := store.List(tx.Context(), db, store.Value[spec.PersonID], `SELECT DISTINCT person FROM connections`)
 	if err != nil {

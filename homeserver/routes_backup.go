@@ -1,14 +1,18 @@
 package homeserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"parley/artifact/objects"
 	"parley/homeserver/api"
@@ -17,6 +21,7 @@ import (
 	"parley/internal/ledger"
 	"parley/internal/policy"
 	"parley/internal/store"
+	"parley/roomserver/search"
 	"parley/spec"
 )
 
@@ -31,11 +36,11 @@ func (s *Server) routeBackups() {
 		if err = s.directory.Check(ctx, caller, backingUp); err != nil {
 			return keys, err
 		}
-		if keys.Keys = s.options.KeyPath(); s.options.KeyFile == "" {
-			keys.Keys = filepath.Dir(keys.Keys)
-		}
-		keys.Keys, err = filepath.Abs(keys.Keys)
+		keys.Keys, err = filepath.Abs(s.options.KeysPath())
 		return keys, err
+	})
+	api.Handle(s.api, spec.Readmit, func(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.Readmission]) (spec.Readmitted, error) {
+		return s.people.Readmit(ctx, caller, in) // The service is assembled later.
 	})
 	s.api.HandleBytes(spec.GetBackup, s.sendBackup)
 	api.Handle(s.api, spec.ListIncarnations, func(ctx context.Context, caller *identity.Caller, _ *spec.Empty) (list spec.IncarnationList, err error) {
@@ -65,38 +70,55 @@ func (s *Server) sendBackup(w *api.Bytes, r *http.Request, caller *identity.Call
 	if err != nil {
 		return err
 	}
-	source, err := s.backupSource()
-	if err == nil {
-		err = backup.Write(ctx, w.Open(s.storage.domain.Name+".backup", -1), source)
-	}
+	err = s.storage.backUp(ctx, w.Open(s.storage.domain.Name+".backup", -1), s.options, s.policy.Revision())
 	if err != nil && ctx.Err() == nil {
 		slog.Error("a backup has failed", "error", err)
 	}
 	return err
 }
 
-func (s *Server) backupSource() (source backup.Source, err error) {
-	source = backup.Source{
+// BackUp writes a backup of a domain whose servers have all stopped, which therefore lacks nothing.
+func BackUp(ctx context.Context, options Options, w io.Writer) error {
+	return options.whileStopped(ctx, func(s *storage) error {
+		engine, err := policy.Load(s.domain.Name, options.Policies...)
+		if err = cmp.Or(err, s.checkIdle(ctx)); err != nil {
+			return err
+		}
+		return s.backUp(ctx, w, options, engine.Revision())
+	})
+}
+
+func (s *storage) backUp(ctx context.Context, w io.Writer, options Options, policyRevision string) (err error) {
+	source := backup.Source{
 		Manifest: backup.Manifest{
-			Domain: s.storage.domain.Name, Demo: s.options.Demo, Origin: s.options.Origin.String(),
-			PolicyRevision: s.policy.Revision(), Release: s.options.Release, TakenAt: s.ledger.Now(),
+			Domain: s.domain.Name, Demo: s.domain.Demo, Origin: options.Origin.String(), PolicyRevision: policyRevision, Release: options.Release, TakenAt: time.Now(),
 		},
-		Key: s.storage.key, DB: s.storage.db, Scratch: s.options.scratchPath(), Files: map[string][]byte{},
-		// That is the schema without the search index.
-		Schema: migrations(store.SQLite), Derived: []string{"search_terms", "search_progress"},
+		Key: s.key, DB: s.db, Scratch: options.scratchPath(), Files: map[string][]byte{}, Derived: []string{"search_terms", "search_progress"},
 	}
-	folder := os.DirFS(s.options.DataDir)
+	if source.Schema, err = store.AppliedTo(ctx, s.db, migrations(s.db.Dialect())); err != nil {
+		return err
+	}
+	source.Schema = slices.DeleteFunc(source.Schema, func(m store.Migration) bool { return m == search.Schema(store.Postgres) })
+	folder := os.DirFS(options.DataDir)
 	for _, pattern := range keptFiles {
 		names, _ := fs.Glob(folder, pattern) // It fails only for a bad pattern.
 		for _, name := range names {
 			if source.Files[name], err = fs.ReadFile(folder, name); err != nil {
-				return source, err
+				return err
 			}
 		}
 	}
-	source.Objects, err = s.options.objectStores(s.storage.key)
-	return source, err
+	if source.Objects, err = options.objectStores(s.key); err != nil {
+		return err
+	}
+	if err := backup.Write(ctx, w, source); err != nil {
+		return err
+	}
+	return s.db.Save(ctx, store.Exec(`INSERT INTO backups VALUES ($1) ON CONFLICT DO NOTHING`, source.Manifest.TakenAt.UnixMilli()))
 }
+
+// KeysPath returns what a restore needs a copy of: the folder of keys, or the domain key if that is kept elsewhere.
+func (o Options) KeysPath() string { return cmp.Or(o.KeyFile, filepath.Dir(o.KeyPath())) }
 
 func (o Options) scratchPath() string { return filepath.Join(o.DataDir, "backup-under-way") }
 

@@ -53,7 +53,7 @@ func migrations(dialect store.Dialect) []store.Migration {
 		roomserver.Schema, roomserver.PurgeSchema, meeting.Schema, authority.Schema, mailbox.Schema, agents.Schema, legal.Schema, artifact.Schema, peers.Schema, mls.Schema,
 		restricted.Schema, federation.Schema, federation.RestoreSchema, published.Schema, tasks.Schema, relations.Schema, elevation.Schema, lease.Schema, connection.Schema, effect.Schema, outside.Schema,
 		keys.Schema, roomserver.QuarantineSchema, compromise.Schema,
-		scim.Schema, signals.Schema,
+		scim.Schema, signals.Schema, backup.Schema,
 	}
 	if dialect == store.Postgres {
 		all = append(all, search.Schema(dialect))

@@ -33,10 +33,24 @@ type BackupKeys struct {
 	Keys string `json:"keys" doc:"Where the server keeps the keys that open its backups. They are in no backup."`
 }
 
+// Readmission says who may sign in again after a restore.
+type Readmission struct {
+	People []string `json:"people,omitempty" maxItems:"100" doc:"Handles or IDs."`
+	All    bool     `json:"all,omitzero" doc:"Also everyone who has no role. Those who have one must be named."`
+}
+
+// Readmitted is the outcome of a [Readmission].
+type Readmitted struct {
+	Readmitted int      `json:"readmitted"`
+	Waiting    int      `json:"waiting" doc:"How many still await readmission."`
+	WithRoles  []string `json:"waiting_with_roles" doc:"The handles of those among them who have a role."`
+}
+
 // The endpoints of backups.
 var (
 	GetBackup        = Route{http.MethodGet, "/v1/admin/backup", "getBackup", "Take a signed, encrypted backup of the domain", AuthToken}
 	GetBackupKeys    = Endpoint[Empty, BackupKeys]{http.MethodGet, "/v1/admin/backup/keys", "getBackupKeys", "Say where the keys are that a restore needs", AuthToken}
+	Readmit          = Endpoint[WithBody[Readmission], Readmitted]{http.MethodPost, "/v1/admin/readmissions", "readmit", "Let people sign in again after a restore; needs approval", AuthToken}
 	ListIncarnations = Endpoint[Empty, IncarnationList]{http.MethodGet, "/v1/admin/incarnations", "listIncarnations", "List the domain's restores, with their fork points", AuthToken}
 )
 

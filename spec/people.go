@@ -46,6 +46,8 @@ type Person struct {
 	SignIn       string       `json:"sign_in" enum:"passkey,oidc"`
 	CreatedAt    time.Time    `json:"created_at"`
 	OffboardedAt time.Time    `json:"offboarded_at,omitzero"`
+
+	AwaitsReadmission bool `json:"awaits_readmission,omitzero" doc:"The domain was restored, and they cannot sign in until they are readmitted."`
 }
 
 // EmailAlias is an address that a person has or had. It carries no authority.

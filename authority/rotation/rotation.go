@@ -116,31 +116,50 @@ func (s *Service) plan(tx *ledger.Tx, caller *identity.Caller, kind spec.KeyKind
 		kinds, domainKey = spec.KeyKinds, s.Key.Newest()
 		plan.Summary += " Every other key rotates with it, and open invitations and one-time links end."
 	}
-	check := s.Key.CheckOf(domainKey)
 	switch {
 	case !slices.Contains(spec.KeyKinds, kind):
 		return plan, spec.Errorf(spec.InvalidRequest, "kind must be one of %q", spec.KeyKinds)
-	case check == nil:
+	case s.Key.CheckOf(domainKey) == nil:
 		return plan, spec.Errorf(spec.KeyHold, "this server does not have the newest domain key yet")
 	case slices.ContainsFunc(kinds, func(kind spec.KeyKind) bool { return latest[kind].Generation >= keys.MaxGenerations }):
 		return plan, spec.Errorf(spec.Conflict, "a key can be rotated %d times", keys.MaxGenerations)
 	}
 	plan.Record.Action, plan.Record.Resource = "domain.rotate_key", string(kind)
 	plan.Record.Details = map[string]string{"generation": strconv.FormatInt(latest[kind].Generation+1, 10)}
+	plan.Apply = func() error { return s.advance(tx, kinds, latest, domainKey) }
+	return plan, nil
+}
+
+// advance writes the next generation of some kinds, which derives from one of the domain keys.
+func (s *Service) advance(tx *ledger.Tx, kinds []spec.KeyKind, latest map[spec.KeyKind]keys.Rotation, domainKey int) error {
 	insert := func(kind spec.KeyKind, generation int64) {
-		tx.Write(`INSERT INTO key_rotations VALUES ($1, $2, $3, $4, $5)`, string(kind), generation, int64(domainKey), check, tx.Now().UnixMilli())
+		tx.Write(`INSERT INTO key_rotations VALUES ($1, $2, $3, $4, $5)`, string(kind), generation, int64(domainKey), s.Key.CheckOf(domainKey), tx.Now().UnixMilli())
 	}
-	plan.Apply = func() error {
-		tx.Changed(changedID)
-		for _, kind := range kinds {
-			insert(kind, latest[kind].Generation+1)
+	tx.Changed(changedID)
+	for _, kind := range kinds {
+		insert(kind, latest[kind].Generation+1)
+	}
+	if !slices.Contains(kinds, spec.DomainKeyKind) {
+		return nil
+	}
+	generation, err := s.RotateFederationKey(tx)
+	insert(spec.KeyKind(spec.FederationKey), generation)
+	return err
+}
+
+// Resume is a step of a restore. If the key file has a newer domain key than the backup knew, the
+// older may have been retired because it was stolen, so the domain rotates to the newest again.
+func (s *Service) Resume(ctx context.Context) error {
+	err := s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+		latest, err := s.latest(tx.Context())
+		if err != nil || s.Key.Newest() <= latest[spec.DomainKeyKind].DomainKey {
+			return err
 		}
-		if kind != spec.DomainKeyKind {
-			return nil
-		}
-		generation, err := s.RotateFederationKey(tx)
-		insert(spec.KeyKind(spec.FederationKey), generation)
+		tx.Record(spec.AuditRecord{Action: "domain.rotate_key", Allowed: true, Resource: string(spec.DomainKeyKind), Reason: "The key file is newer than the backup."})
+		return s.advance(tx, spec.KeyKinds, latest, s.Key.Newest())
+	})
+	if err != nil {
 		return err
 	}
-	return plan, nil
+	return s.follow(ctx)
 }

@@ -38,6 +38,7 @@ var adminCommands = command{use: "admin", short: "Administer people; this gives 
 	}},
 	allAgentsCommands,
 	backupCommand,
+	readmitCommand,
 	keyCommands,
 	compromiseCommands,
 	{use: "status", short: "Report the server's storage and background work", run: showStatus},
@@ -62,6 +63,9 @@ func listPeople(s *session) error {
 	})
 	people := sdk.Items(pages, func(page *spec.PersonPage) []spec.Person { return page.People })
 	return list(s, people, "PERSON,EMAIL,ROLES,SIGN-IN,OFFBOARDED", func(p *spec.Person) row {
+		if p.AwaitsReadmission {
+			p.SignIn += ", once readmitted"
+		}
 		return row{p.Profile, emailOf(p), join(p.Roles), p.SignIn, p.OffboardedAt}
 	})
 }

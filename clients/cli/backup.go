@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 
@@ -38,4 +39,28 @@ func backUp(s *session) error {
 	}
 	return s.describe(result, row{"Saved", result.Path}, row{"Size", humanize.Bytes(uint64(result.Bytes))},
 		row{"Keys", needs.Keys + " on the server; a restore needs a copy"})
+}
+
+var readmitCommand = command{
+	use: "readmit [PERSON...]", short: "Let people sign in again after a restore; needs approval", run: readmit,
+	long: `After a restore nobody can sign in, since the backup does not know who has left. First offboard
+again whoever left after it was taken, and repeat changes of roles. Then readmit the others. Someone who
+had removed a lost passkey needs "admin recover" instead.`,
+	example: "  parley admin readmit --all\n  parley admin readmit dana",
+	flags:   []flag{{"all", "readmit everyone who has no role"}},
+}
+
+func readmit(s *session) error {
+	wanted := spec.Readmission{All: s.has("all")}
+	for _, name := range s.arguments["PERSON"] {
+		wanted.People = append(wanted.People, handle(name))
+	}
+	if !wanted.All && len(wanted.People) == 0 {
+		return Usagef("name some people, or give --all")
+	}
+	done, err := call(s, spec.Readmit, body(wanted))
+	if err != nil {
+		return err
+	}
+	return s.describe(done, row{"Readmitted", strconv.Itoa(done.Readmitted)}, row{"Still waiting", strconv.Itoa(done.Waiting)}, row{"With a role, to be named", join(done.WithRoles)})
 }

@@ -49,6 +49,9 @@ func Check(ctx context.Context, file io.ReadSeeker, key *keys.Domain, schema []s
 		if c.applied, err = store.Applied(schema, c.Migrations); err != nil {
 			return fmt.Errorf("the backup is of release %s, and %w", c.Release, err)
 		}
+		if key.Newest() < c.DomainKey {
+			return errors.New("the key file lacks the domain key that was in use when the backup was taken; give --keys a copy from after its last rotation")
+		}
 		return nil
 	}, func(_ store.Layout, rows [][]any) error {
 		c.Rows += int64(len(rows))

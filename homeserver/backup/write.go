@@ -24,6 +24,9 @@ const (
 	fileEntry     = "files"
 )
 
+// Schema creates the record of when backups were taken, once they had been sent whole.
+var Schema = store.Migration{Name: "backups/1", SQL: `CREATE TABLE backups (taken_at INTEGER PRIMARY KEY);`}
+
 // Manifest says what a backup is of.
 type Manifest struct {
 	Domain         string    `json:"domain"`
@@ -32,6 +35,8 @@ type Manifest struct {
 	PolicyRevision string    `json:"policy_revision"`
 	Release        string    `json:"release"`
 	TakenAt        time.Time `json:"taken_at"`
+	// DomainKey is the place in the key file of the newest key that the tables need.
+	DomainKey int `json:"domain_key"`
 	// Migrations has the checksum of each one that the tables have had.
 	Migrations map[string]string `json:"migrations"`
 	Tables     []store.Layout    `json:"tables"`
@@ -39,7 +44,7 @@ type Manifest struct {
 
 // Source is a running domain, as far as its backup is concerned.
 type Source struct {
-	// Manifest lacks only the migrations and the tables.
+	// Manifest lacks only the domain key, the migrations and the tables.
 	Manifest Manifest
 	Key      *keys.Domain
 	DB       *store.DB
@@ -91,7 +96,7 @@ func writeTables(ctx context.Context, archive *archiveWriter, source Source) (er
 	}
 	defer func() { err = errors.Join(err, snapshot.Close()) }()
 	manifest := source.Manifest
-	manifest.Migrations = map[string]string{}
+	manifest.DomainKey, manifest.Migrations = source.Key.Current(), map[string]string{}
 	for _, migration := range source.Schema {
 		manifest.Migrations[migration.Name] = migration.Checksum()
 	}

@@ -48,6 +48,7 @@ var checks = []struct {
 	{"roles", (*Service).checkRoles}, {"file scans", (*Service).checkScans}, {"audit witnesses", (*Service).checkWitnesses},
 	{"partners", (*Service).checkPartners}, {"effects", (*Service).checkEffects}, {"quotas", (*Service).checkQuotas},
 	{"administrators", (*Service).checkAdministrators}, {"provisioning", (*Service).checkProvisioning}, {"signals", (*Service).checkSignals},
+	{"backups", (*Service).checkBackups}, {"readmission", (*Service).checkReadmission},
 }
 
 // Checkup runs every check.

@@ -27,7 +27,7 @@ const defaultDataDir = "data"
 
 // Commands returns the commands of a server's operator.
 func Commands(release string) []*cobra.Command {
-	return []*cobra.Command{serveCommand(release), checkCommand(), recoverCommand(), restoreCommand(), reincarnateCommand(), domainKeyCommand(), acceptClockCommand(), configCommand(), providerCommand()}
+	return []*cobra.Command{serveCommand(release), checkCommand(), recoverCommand(), backupCommand(release), restoreCommand(), reincarnateCommand(), domainKeyCommand(), acceptClockCommand(), configCommand(), providerCommand()}
 }
 
 // AddFlags gives cmd the flags that every server command takes.

@@ -12,13 +12,15 @@ import (
 
 	"parley/homeserver"
 	"parley/homeserver/api"
+	"parley/homeserver/backup"
 	"parley/homeserver/config"
 	"parley/internal/policy"
 	"parley/spec"
 )
 
-const afterRestore = `Every device and agent must enrol again, and every grant has ended, guests' included. Whoever was
-offboarded or removed from a room since then is back: put that right first.`
+const afterRestore = `Every device, agent and grant has ended, and nobody can sign in until they are readmitted. Let an
+administrator in with "parley recover HANDLE". They repeat the offboardings, removals and holds that
+were lost, and then run "parley admin readmit --all".`
 
 // storageOf returns the options that say where a domain's data is.
 func storageOf(c *config.Config) homeserver.Options {
@@ -36,6 +38,14 @@ func report(cmd *cobra.Command, result any, format string, args ...any) {
 	fmt.Fprintf(cmd.OutOrStdout(), format, args...)
 }
 
+func contentsOf(b *backup.Checked) map[string]any {
+	return map[string]any{"domain": b.Domain, "taken_at": b.TakenAt, "rows": b.Rows, "objects": b.Objects}
+}
+
+func describeBackup(b *backup.Checked) string {
+	return fmt.Sprintf("%s as of %s: %d rows and %d objects", b.Domain, b.TakenAt.Local().Format(time.RFC1123), b.Rows, b.Objects)
+}
+
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
@@ -49,6 +59,7 @@ settings and keys, and a PostgreSQL database must be empty. A backup of either d
 	}
 	flags := AddFlags(cmd, defaultDataDir)
 	keys := cmd.Flags().String("keys", "", "take the keys from `PATH`, which 'admin backup' printed (default DIR/keys)")
+	onlyCheck := cmd.Flags().Bool("check", false, "only verify the backup and the keys, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := config.Load(*flags, api.DefaultRates)
 		if err != nil {
@@ -65,14 +76,21 @@ settings and keys, and a PostgreSQL database must be empty. A backup of either d
 		defer file.Close()
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // So that the database is left empty.
 		defer stop()
+		if *onlyCheck {
+			b, err := homeserver.CheckBackup(ctx, storageOf(c), file, *keys)
+			if err == nil {
+				report(cmd, contentsOf(b), "The backup is whole, and these keys open it. It has %s.\n", describeBackup(b))
+			}
+			return err
+		}
 		r, err := homeserver.Restore(ctx, storageOf(c), file, *keys)
 		if err != nil {
 			return err
 		}
 		start := map[bool]string{false: "serve", true: "demo"}[r.Demo]
-		report(cmd, map[string]any{"domain": r.Domain, "taken_at": r.TakenAt, "rows": r.Rows, "objects": r.Objects, "incarnation": r.Incarnation},
-			"Restored %s as of %s: %d rows and %d objects. Start it with 'parley %s'.\n%s\n",
-			r.Domain, r.TakenAt.Local().Format(time.RFC1123), r.Rows, r.Objects, start, afterRestore)
+		result := contentsOf(r.Checked)
+		result["incarnation"] = r.Incarnation
+		report(cmd, result, "Restored %s. Start it with 'parley %s'.\n%s\n", describeBackup(r.Checked), start, afterRestore)
 		warn := func(applies bool, format string, args ...any) {
 			if applies {
 				fmt.Fprintf(cmd.ErrOrStderr(), "warning: "+format+"\n", args...)

@@ -50,13 +50,13 @@ func (a Account) Principal() policy.Principal {
 
 const accountQuery = `
 	SELECT p.id, p.handle, p.name, p.admin, p.auditor, p.legal, p.revision, p.created_at, p.offboarded_at,
-	       COALESCE(s.issuer, ''), COALESCE(s.subject, '')
+	       COALESCE(s.issuer, ''), COALESCE(s.subject, ''), EXISTS (SELECT 1 FROM awaiting_readmission WHERE person = p.id)
 	FROM people p LEFT JOIN provider_subjects s ON s.person = p.id WHERE p.owner = '' AND p.home = '' `
 
 func scanAccount(row store.Row) (a Account, err error) {
 	var held [3]bool
 	var createdMS, offboardedMS int64
-	err = row.Scan(&a.PersonID, &a.Handle, &a.Name, &held[0], &held[1], &held[2], &a.Revision, &createdMS, &offboardedMS, &a.Subject.Issuer, &a.Subject.ID)
+	err = row.Scan(&a.PersonID, &a.Handle, &a.Name, &held[0], &held[1], &held[2], &a.Revision, &createdMS, &offboardedMS, &a.Subject.Issuer, &a.Subject.ID, &a.AwaitsReadmission)
 	for i, role := range []spec.DomainRole{spec.Admin, spec.Auditor, spec.Legal} {
 		if held[i] {
 			a.Roles = append(a.Roles, role)

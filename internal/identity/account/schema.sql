@@ -18,3 +18,6 @@ CREATE TABLE provider_subjects (
     subject TEXT NOT NULL
 );
 CREATE INDEX provider_subjects_by_subject ON provider_subjects (issuer, subject);
+
+-- Those whom a restore has brought back, and for whom nobody has vouched since.
+CREATE TABLE awaiting_readmission (person TEXT PRIMARY KEY);

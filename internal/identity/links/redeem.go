@@ -146,6 +146,7 @@ func (s *Service) reopen(tx *ledger.Tx, l link, use spec.LinkUse, record spec.Au
 	tx.Record(record)
 	passkey.RemoveAll(tx, l.person)
 	account.RevokeHarnesses(tx, l.person)
+	account.EndWait(tx, l.person)
 	VoidAll(tx, l.person)
 	return person.Profile, s.disown(tx, l.person) // A thief may have made their grants.
 }

@@ -27,6 +27,7 @@ func (s *Service) OffboardIn(tx *ledger.Tx, person account.Account, because stri
 func (s *Service) end(tx *ledger.Tx, person spec.PersonID) error {
 	tx.Write(`UPDATE people SET offboarded_at = $2, admin = FALSE, auditor = FALSE, legal = FALSE WHERE id = $1`, person, tx.Now().UnixMilli())
 	account.RevokeHarnesses(tx, person)
+	account.EndWait(tx, person)
 	passkey.RemoveAll(tx, person)
 	links.VoidAll(tx, person)
 	return s.LeaveRooms(tx, person)

@@ -9,6 +9,7 @@ import { Section } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Avatar, PersonLabel } from "../ui/person.tsx";
 import { PersonPage } from "./person.tsx";
+import { AwaitingBadge, Readmit } from "./readmit.tsx";
 
 export function People() {
   const handle = address.value.searchParams.get("person");
@@ -31,12 +32,19 @@ function Directory() {
     <Section title="People" description="Everyone who has, or had, an account here." actions={invite}>
       <SearchBox label="Search by name or handle" onSearch={setQuery} />
       <Paged load={load} inputs={[q]} debounceMs={100} empty={<p class="muted">Nobody has that name or handle.</p>}>
-        {(people) => (
-          <ul class="rows openable">
-            {people.map((person) => (
-              <PersonRow key={person.person_id} person={person} />
-            ))}
-          </ul>
+        {(people, reload) => (
+          <>
+            {people.some((person) => person.awaits_readmission && person.roles.length === 0) && (
+              <ul class="rows">
+                <Readmit onDone={reload} />
+              </ul>
+            )}
+            <ul class="rows openable">
+              {people.map((person) => (
+                <PersonRow key={person.person_id} person={person} />
+              ))}
+            </ul>
+          </>
         )}
       </Paged>
     </Section>
@@ -50,6 +58,7 @@ function PersonRow({ person }: { person: Person }) {
         <Avatar person={person} size="large" />
         <span class="grow">
           <PersonLabel person={person} /> {person.offboarded_at && <span class="badge danger">Offboarded</span>}
+          <AwaitingBadge person={person} />
           {person.roles.map((role) => [
             " ",
             <span key={role} class="badge accent">

@@ -14,6 +14,7 @@ import { useAction, useLoad } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Avatar, PersonLabel } from "../ui/person.tsx";
 import { Alert, Loaded } from "../ui/states.tsx";
+import { Readmit } from "./readmit.tsx";
 
 type ChangeProps = { person: Person; onChanged: () => void };
 
@@ -102,6 +103,7 @@ function Actions({ person, onChanged }: ChangeProps) {
     <Section title="Manage">
       <Alert>{recover.error}</Alert>
       <ul class="rows">
+        {person.awaits_readmission && <Readmit person={person} onDone={onChanged} />}
         <Item icon={Shield} title="Roles" actions={opens("Change roles", Roles)}>
           Needs your passkey.
         </Item>
