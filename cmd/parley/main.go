@@ -20,6 +20,7 @@ var release = "dev"
 
 func main() {
 	sandbox.InitIfAsked()
+	go paceCollector()
 	root := cli.New(release)
 	for _, command := range append(serve.Commands(release), demo.Command(release), gateway.Command(), witness.Command(), scanner.Command(), enclave.Command()) {
 		command.GroupID = cli.ServerGroup

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -65,7 +64,6 @@ the same DIR, it resumes. Its data can never be opened by "parley serve".`,
 			if err := d.populate(ctx, names, empty); err != nil {
 				return nil, nil, err
 			}
-			debug.FreeOSMemory() // Its people made their keys for sealed rooms in this process, which an idle server would not collect.
 			return d.handler(), d.greeting(), nil
 		})
 	}
