@@ -25,28 +25,20 @@ import (
 
 // API is the routes under /v1.
 type API struct {
-	huma huma.API
 	mux  *http.ServeMux
 	gate *Gate
 
-	changes  fair.Slots
-	checks   map[string]func(context.Context) error // by endpoint ID
-	late     map[string]bool                        // likewise
-	document func() ([]byte, error)
+	changes   fair.Slots
+	checks    map[string]func(context.Context) error // by endpoint ID
+	late      map[string]bool                        // likewise
+	described []func(huma.API)                       // each adds a route to a document
+	document  func() ([]byte, error)
 }
 
 // New returns an API that so far serves only its OpenAPI document.
 func New(gate *Gate) *API {
 	mux := http.NewServeMux()
-	a := &API{mux: mux, gate: gate, checks: map[string]func(context.Context) error{}, late: map[string]bool{}, huma: humago.New(mux, huma.Config{
-		OpenAPI:                      newDocument(),
-		DefaultFormat:                "application/json",
-		RejectUnknownQueryParameters: true,
-		Formats: map[string]huma.Format{"application/json": {
-			Marshal:   writeJSON,
-			Unmarshal: func(data []byte, into any) error { return tagged(spec.Decode(data, into)) },
-		}},
-	})}
+	a := &API{mux: mux, gate: gate, checks: map[string]func(context.Context) error{}, late: map[string]bool{}}
 	a.document = sync.OnceValues(a.Document)
 	mux.HandleFunc("GET /v1/openapi.json", a.serveDocument)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
@@ -129,43 +121,81 @@ func HandlePublic[In, Out any](a *API, endpoint spec.Endpoint[In, Out], handler 
 
 type whoKey struct{}
 
-// register admits a request before its body is read.
+// register is compiled for every endpoint, so all that can be is left to [API.add].
 func register[Who, In, Out any](
 	a *API, endpoint spec.Endpoint[In, Out], auth spec.Auth,
 	admit func(*http.Request) (Who, error), handler func(context.Context, Who, *In) (Out, error),
 ) {
-	if endpoint.Auth != auth {
-		panic("api: " + endpoint.ID + " is served with other authentication than it declares")
+	a.add(spec.Route(endpoint), auth, anyone(admit), func(to huma.API, operation *huma.Operation) {
+		huma.Register(to, *operation, func(ctx context.Context, in *In) (*spec.WithBody[Out], error) {
+			out, err := handler(ctx, ctx.Value(whoKey{}).(Who), in)
+			return &spec.WithBody[Out]{Body: out}, conclude(ctx, err)
+		})
+	})
+}
+
+//go:noinline
+func anyone[Who any](admit func(*http.Request) (Who, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) { return admit(r) }
+}
+
+func conclude(ctx context.Context, err error) error {
+	if err = cmp.Or(tokens.Settle(ctx), err); err == nil {
+		return nil
 	}
-	operation := describe(a.huma.OpenAPI(), spec.Route(endpoint))
-	stops := spec.Stops(endpoint.ID)
-	operation.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
-		r, w := humago.Unwrap(ctx)
+	refusal := Refusal(err)
+	return huma.ErrorWithHeaders(refusal, headersOf(refusal))
+}
+
+// add admits a request before its body is read. A route's schemas are built when it is first
+// called: those of all routes take megabytes, and most of the time that a server needs to start.
+func (a *API) add(route spec.Route, auth spec.Auth, admit func(*http.Request) (any, error), register func(huma.API, *huma.Operation)) {
+	if route.Auth != auth {
+		panic("api: " + route.ID + " is served with other authentication than it declares")
+	}
+	addTo := func(to huma.API) { register(to, describe(to.OpenAPI(), route)) }
+	a.described = append(a.described, addTo)
+	handler := sync.OnceValue(func() http.Handler {
+		var only soleRoute
+		addTo(newHuma(&only))
+		return only.HandlerFunc
+	})
+	stops := spec.Stops(route.ID)
+	a.mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
 		if stops {
 			r = r.WithContext(ledger.Urgent(r.Context()))
-			ctx = huma.WithContext(ctx, r.Context())
 		}
-		if a.late[endpoint.ID] {
+		if a.late[route.ID] {
 			r = r.WithContext(tokens.SpendLate(r.Context()))
-			ctx = huma.WithContext(ctx, r.Context())
 			defer tokens.Settle(r.Context()) //nolint:errcheck // Only a request that is refused before its handler has a proof left.
 		}
 		who, err := admit(r)
-		if check := a.checks[endpoint.ID]; check != nil && err == nil {
+		if check := a.checks[route.ID]; check != nil && err == nil {
 			err = check(r.Context())
 		}
 		if err != nil {
 			WriteError(w, err)
 			return
 		}
-		next(huma.WithValue(ctx, whoKey{}, who))
-	}}
-	huma.Register(a.huma, operation, func(ctx context.Context, in *In) (*spec.WithBody[Out], error) {
-		out, err := handler(ctx, ctx.Value(whoKey{}).(Who), in)
-		if err = cmp.Or(tokens.Settle(ctx), err); err != nil {
-			refusal := Refusal(err)
-			return nil, huma.ErrorWithHeaders(refusal, headersOf(refusal))
-		}
-		return &spec.WithBody[Out]{Body: out}, nil
+		handler().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), whoKey{}, who)))
+	})
+}
+
+// soleRoute is a router that keeps only the last handler that it is given.
+type soleRoute struct{ http.HandlerFunc }
+
+func (s *soleRoute) HandleFunc(_ string, handler func(http.ResponseWriter, *http.Request)) {
+	s.HandlerFunc = handler
+}
+
+func newHuma(router humago.Mux) huma.API {
+	return humago.New(router, huma.Config{
+		OpenAPI:                      &huma.OpenAPI{Components: &huma.Components{Schemas: newSchemas()}},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+		Formats: map[string]huma.Format{"application/json": {
+			Marshal:   writeJSON,
+			Unmarshal: func(data []byte, into any) error { return tagged(spec.Decode(data, into)) },
+		}},
 	})
 }

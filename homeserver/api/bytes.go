@@ -58,7 +58,12 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
 // describeBytes adds a route to the OpenAPI document, and returns its pattern.
 func (a *API) describeBytes(route spec.Route) string {
-	operation := describe(a.huma.OpenAPI(), route)
+	a.described = append(a.described, func(to huma.API) { to.OpenAPI().AddOperation(bytesOperation(to.OpenAPI(), route)) })
+	return route.Method + " " + route.Path
+}
+
+func bytesOperation(document *huma.OpenAPI, route spec.Route) *huma.Operation {
+	operation := describe(document, route)
 	for _, match := range pathParameter.FindAllStringSubmatch(route.Path, -1) {
 		operation.Parameters = append(operation.Parameters, &huma.Param{Name: match[1], In: "path", Required: true, Schema: &huma.Schema{Type: "string"}})
 	}
@@ -69,8 +74,7 @@ func (a *API) describeBytes(route spec.Route) string {
 		operation.RequestBody = &huma.RequestBody{Required: true, Content: content}
 		operation.Responses["200"] = &huma.Response{Description: "Stored", Content: map[string]*huma.MediaType{"application/json": {Schema: &huma.Schema{Type: "object"}}}}
 	}
-	a.huma.OpenAPI().AddOperation(&operation)
-	return route.Method + " " + route.Path
+	return operation
 }
 
 // Bytes is an answer that can still become a refusal until its first byte is written.

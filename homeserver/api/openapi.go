@@ -18,12 +18,20 @@ const schemaPrefix = "#/components/schemas/"
 
 func init() { huma.DefaultArrayNullable = false }
 
-func newDocument() *huma.OpenAPI {
+func newSchemas() huma.Registry {
 	schemas := huma.NewMapRegistry(schemaPrefix, huma.DefaultSchemaNamer)
 	schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[map[string]any]())
+	code := schemas.Schema(reflect.TypeFor[spec.Error](), false, "").Properties["code"]
+	for _, name := range slices.Sorted(maps.Keys(spec.Codes)) {
+		code.Enum = append(code.Enum, string(name))
+	}
+	return schemas
+}
 
+// introduce gives a document all that is not a route.
+func introduce(document *huma.OpenAPI) {
 	// No endpoint names these: they travel on the socket, or inside an event's content.
-	contents := map[spec.EventType]*huma.Schema{}
+	schemas, contents := document.Components.Schemas, map[spec.EventType]*huma.Schema{}
 	for eventType, content := range spec.Contents {
 		contents[eventType] = schemas.Schema(reflect.TypeOf(content), true, "")
 	}
@@ -32,32 +40,24 @@ func newDocument() *huma.OpenAPI {
 		"client": schemas.Schema(reflect.TypeFor[spec.ClientFrame](), true, ""),
 		"server": schemas.Schema(reflect.TypeFor[spec.ServerFrame](), true, ""),
 	}
-	code := schemas.Schema(reflect.TypeFor[spec.Error](), false, "").Properties["code"]
-	for _, name := range slices.Sorted(maps.Keys(spec.Codes)) {
-		code.Enum = append(code.Enum, string(name))
+	document.OpenAPI, document.Extensions = "3.1.0", map[string]any{"x-socket": socket, "x-event-contents": contents}
+	document.Info = &huma.Info{
+		Title: "Parley", Version: strconv.Itoa(spec.Version),
+		Description: "x-socket gives the frames of the WebSocket, and x-event-contents the content of each event type.",
 	}
-
-	return &huma.OpenAPI{
-		OpenAPI: "3.1.0",
-		Info: &huma.Info{
-			Title: "Parley", Version: strconv.Itoa(spec.Version),
-			Description: "x-socket gives the frames of the WebSocket, and x-event-contents the content of each event type.",
-		},
-		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{
-			"token":    {Type: "http", Scheme: "DPoP", Description: "An access token that is bound to the proof's key."},
-			"proof":    {Type: "apiKey", In: "header", Name: "DPoP", Description: "An RFC 9449 proof, ES256, used once."},
-			"workload": {Type: "apiKey", In: "header", Name: "DPoP", Description: "Such a proof by a workload's key."},
-		}},
-		Extensions: map[string]any{"x-socket": socket, "x-event-contents": contents},
+	document.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"token":    {Type: "http", Scheme: "DPoP", Description: "An access token that is bound to the proof's key."},
+		"proof":    {Type: "apiKey", In: "header", Name: "DPoP", Description: "An RFC 9449 proof, ES256, used once."},
+		"workload": {Type: "apiKey", In: "header", Name: "DPoP", Description: "Such a proof by a workload's key."},
 	}
 }
 
 // statuses holds the endpoints whose success is not a 200.
 var statuses = map[string]int{spec.ProposeRelationship.ID: http.StatusCreated}
 
-func describe(document *huma.OpenAPI, route spec.Route) huma.Operation {
+func describe(document *huma.OpenAPI, route spec.Route) *huma.Operation {
 	refusal := document.Components.Schemas.Schema(reflect.TypeFor[spec.Error](), true, "")
-	return huma.Operation{
+	return &huma.Operation{
 		OperationID: route.ID, Method: route.Method, Path: route.Path, Summary: route.Summary, DefaultStatus: statuses[route.ID],
 		MaxBodyBytes: spec.MaxRequestBytes, BodyReadTimeout: 30 * time.Second,
 		Security: map[spec.Auth][]map[string][]string{
@@ -73,7 +73,12 @@ func describe(document *huma.OpenAPI, route spec.Route) huma.Operation {
 
 // Document returns the OpenAPI document of the endpoints that are served.
 func (a *API) Document() ([]byte, error) {
-	document, err := a.huma.OpenAPI().MarshalJSON()
+	whole := newHuma(new(soleRoute))
+	introduce(whole.OpenAPI())
+	for _, addTo := range a.described {
+		addTo(whole)
+	}
+	document, err := whole.OpenAPI().MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
