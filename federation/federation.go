@@ -66,6 +66,7 @@ type Service struct {
 	// lastQueued is the position of the latest row of the outbox. Only the sequencer's goroutine touches it.
 	lastQueued int64
 
+	sieve   store.Gatherer[[]byte, sifted]
 	waiters waiters
 	changes changes
 

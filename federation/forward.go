@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"parley/federation/peers"
@@ -22,6 +23,7 @@ const forwardBytes = 4 << 20
 
 // forward sends one request, with the oldest of what waits for the partner.
 func (l *link) forward(ctx context.Context) (rest time.Duration, err error) {
+	l.landing.subside(1) // One is being relayed back while the next is decided.
 	rest, held := idle, []string{}
 	for room, pause := range l.stalled {
 		if wait := pause.left(); wait > 0 {
@@ -189,9 +191,15 @@ func (l *link) settle(ctx context.Context, rows []*queued, results []spec.Forwar
 			return err
 		}
 	}
+	var confirming sync.WaitGroup
 	for room, sends := range landed {
-		go l.confirm(ctx, room, sends)
+		confirming.Go(func() { l.confirm(ctx, room, sends) })
 	}
+	end := l.landing.begin()
+	go func() {
+		confirming.Wait()
+		end()
+	}()
 	return nil
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -39,9 +41,10 @@ func (s *Service) takeForward(ctx context.Context, peer peers.Peer, in *spec.For
 		}
 		defer release()
 	}
+	faults := checkSends(peer.Domain, in.Sends)
 	answer.Results, err = s.link(peer.Domain).decide(ctx, in.Sends, func(run *run, i int) {
 		send := &in.Sends[i]
-		if err := checkSend(peer.Domain, send); err != nil {
+		if err := faults[i]; err != nil {
 			run.answer(i, send.Room, nil, s.refuse(ctx, "relay.submit", peer.Domain, "", err))
 		} else if send.Submission.Origin == nil {
 			run.alone(i, send.Room, func() error {
@@ -57,6 +60,21 @@ func (s *Service) takeForward(ctx context.Context, peer peers.Peer, in *spec.For
 		}
 	}
 	return answer, err
+}
+
+// checkSends uses every core, since signatures are most of a host's work.
+func checkSends(peer string, sends []spec.ForwardedSend) []error {
+	faults, shares := make([]error, len(sends)), min(len(sends), runtime.GOMAXPROCS(0))
+	var checking sync.WaitGroup
+	for first := range shares {
+		checking.Go(func() {
+			for i := first; i < len(sends); i += shares {
+				faults[i] = checkSend(peer, &sends[i])
+			}
+		})
+	}
+	checking.Wait()
+	return faults
 }
 
 func checkSend(peer string, send *spec.ForwardedSend) error {

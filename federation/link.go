@@ -31,6 +31,8 @@ type link struct {
 	forgetful            atomic.Bool // the partner has been restored, and may lack what it acknowledged
 	holding              atomic.Bool // the partner has put some room's sends off
 	running              sync.Mutex  // held by a run, so that a request and its repeat take turns
+	deciding             underway    // runs, whose events are relayed together
+	landing              underway    // forwards that have been answered, and whose events the copy still lacks
 
 	// The relaying goroutine owns this, and the forwarding one that.
 	shares  map[spec.RoomID]*share
@@ -50,6 +52,7 @@ func newLink(s *Service, peer string) *link {
 		Service: s, peer: peer, relaying: newPump(), forwarding: newPump(), scan: true,
 		shares: map[spec.RoomID]*share{}, stalled: map[spec.RoomID]*backoff{}, touched: map[spec.RoomID]bool{}, reached: map[spec.RoomID]int64{},
 	}
+	l.deciding.ended, l.landing.ended = make(chan struct{}, 1), make(chan struct{}, 1)
 	l.errands.Store(true)
 	return l
 }

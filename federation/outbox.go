@@ -114,12 +114,9 @@ func (s *Service) bindKey(e *roomserver.Event) error {
 }
 
 // AwaitAgain implements [roomserver.Federation].
-func (s *Service) AwaitAgain(ctx context.Context, caller *identity.Caller, once []byte, sent spec.Submission, done func(*spec.Receipt, error)) (found bool, err error) {
+func (s *Service) AwaitAgain(ctx context.Context, once []byte, sent spec.Submission, done func(*spec.Receipt, error)) (found bool, err error) {
 	rows, err := s.loadQueued(ctx, 1, `o.once = $1 AND o.refusal IS NULL`, once)
 	if len(rows) == 0 {
-		if err == nil {
-			err = s.checkRoom(ctx, caller.Member.PersonID, sent.Origin.Audience)
-		}
 		return false, err
 	}
 	first := rows[0].submission()

@@ -81,6 +81,7 @@ func (l *link) takeStock(ctx context.Context) error {
 // relay sends one request, with a page of each room that is due. Map order shares
 // out a full request among the rooms.
 func (l *link) relay(ctx context.Context) (rest time.Duration, err error) {
+	l.deciding.subside(0)
 	if err := l.takeStock(ctx); err != nil {
 		return 0, err
 	}

@@ -29,6 +29,7 @@ type run struct {
 func (l *link) decide(ctx context.Context, sends []spec.ForwardedSend, each func(r *run, i int)) ([]spec.ForwardResult, error) {
 	l.running.Lock()
 	defer l.running.Unlock()
+	defer l.deciding.begin()()
 	refused, err := l.refusedBefore(ctx, sends)
 	if err != nil {
 		return nil, err

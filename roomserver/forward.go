@@ -21,8 +21,10 @@ type Federation interface {
 	Enqueue(e *Event, once []byte) error
 	// Await calls done with what becomes of a queued event, or soon with a receipt that says it is queued.
 	Await(e *Event, done func(*spec.Receipt, error))
+	// SentBefore reports whether the outbox or the log has a key. It refuses a new send for which the outbox has no room.
+	SentBefore(ctx context.Context, caller *identity.Caller, once []byte, host string) (bool, error)
 	// AwaitAgain is Await for a retry, if the first try is still in the outbox.
-	AwaitAgain(ctx context.Context, caller *identity.Caller, once []byte, sent spec.Submission, done func(*spec.Receipt, error)) (found bool, err error)
+	AwaitAgain(ctx context.Context, once []byte, sent spec.Submission, done func(*spec.Receipt, error)) (found bool, err error)
 	// AwaitRelay calls done once a partner has the room up to seq, or soon if it is away.
 	AwaitRelay(partner string, room spec.RoomID, seq int64, done func())
 }
@@ -95,7 +97,10 @@ func (e *Event) answer(done func(*spec.Receipt, error)) {
 
 // repeatOfForwarded answers a retry from the outbox or the copy, and so even while the room's owner is away.
 func (s *Service) repeatOfForwarded(ctx context.Context, caller *identity.Caller, once []byte, sent spec.Submission, done func(*spec.Receipt, error)) (answered bool, err error) {
-	if found, err := s.Federation.AwaitAgain(ctx, caller, once, sent, done); found || err != nil {
+	if seen, err := s.Federation.SentBefore(ctx, caller, once, sent.Origin.Audience); !seen || err != nil {
+		return false, err
+	}
+	if found, err := s.Federation.AwaitAgain(ctx, once, sent, done); found || err != nil {
 		return found, err
 	}
 	first, err := store.One(ctx, s.db, func(row store.Row) (r ledger.RepeatedError, err error) {
