@@ -66,7 +66,7 @@ bench: build
 	cd $(WEB) && PARLEY_BINARY="$(CURDIR)/bin/parley" npm run bench
 
 chaos: build
-	scripts/install-tools postgresql bubblewrap
+	scripts/install-tools postgresql bubblewrap seaweedfs
 	PARLEY_BINARY="$(CURDIR)/bin/parley" scripts/with-postgres go test -count=1 -v -timeout=60m ./sytest/chaos -faults=200 $(ARGS)
 
 tools: $(GOLANGCI_LINT) $(NPM_FOLDERS:%=%/$(INSTALLED))

@@ -167,7 +167,7 @@ func TestClamAV(t *testing.T) {
 	_, err = sdk.Call(t.Context(), blind, spec.ManagedScans.Report, rig.MustAttest(t, blind, early, rig.CleanScan(described.Attachment)))
 	rig.MustBeRefused(t, "a scan without ClamAV", err, spec.InvalidRequest, "--clamav")
 
-	startTool(t, "clamd", "--config-file="+config)
+	rig.MustStartTool(t, "clamd", "--config-file="+config)
 	rig.Eventually(t, "ClamAV listens", func() bool {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 		return err == nil && conn.Close() == nil
