@@ -69,7 +69,7 @@ func (s *Service) Sync(ctx context.Context, caller *identity.Caller, in *spec.Sy
 	if err != nil {
 		return spec.SyncPage{}, err
 	}
-	batch, from, err := s.read(ctx, caller, from)
+	batch, from, err := s.read(ctx, caller, from, 0)
 	if err != nil || len(batch.deliveries) > 0 || batch.more || in.WaitMS == 0 {
 		return batch.Page(), err
 	}

@@ -9,9 +9,16 @@ import (
 	"parley/spec"
 )
 
+// What has changed is found from the log's end while that is quicker than asking each of the caller's rooms.
+const (
+	fewEntries     = 64
+	entriesPerRoom = 4
+)
+
 // read returns the next page after a cursor, from the database, and the cursor
 // after it. It touches only rooms in which something has happened since.
-func (s *Service) read(ctx context.Context, caller *identity.Caller, at cursor) (Batch, cursor, error) {
+// RoomCount is how many the caller has, if that is known.
+func (s *Service) read(ctx context.Context, caller *identity.Caller, at cursor, roomCount int) (Batch, cursor, error) {
 	// The head is read before the views, so that they reflect all that lies below it.
 	head, err := s.ledger.StoredPosition(ctx)
 	if err != nil {
@@ -23,7 +30,12 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, at cursor) 
 	if at.windowEnd == 0 {
 		at.windowEnd = head
 	}
-	views, err := s.rooms.ViewsSince(ctx, caller, at.through)
+	var views []*roomserver.View
+	if head-at.through <= int64(max(fewEntries, entriesPerRoom*roomCount)) {
+		views, err = s.rooms.ViewsBetween(ctx, caller, at.through, head)
+	} else {
+		views, err = s.rooms.ViewsSince(ctx, caller, at.through)
+	}
 	if err != nil {
 		return Batch{}, at, err
 	}

@@ -24,16 +24,18 @@ type Subscription struct {
 	wake    chan<- struct{}
 
 	// These belong to Next.
-	caller   *identity.Caller
-	at       cursor
-	liveFrom int64 // the hub queues all after this position
-	behind   bool  // the database must be read before the queue
-	caughtUp bool  // the reader was last told that there is no more
+	caller    *identity.Caller
+	at        cursor
+	roomCount int
+	liveFrom  int64 // the hub queues all after this position
+	behind    bool  // the database must be read before the queue
+	caughtUp  bool  // the reader was last told that there is no more
 
 	// The hub's lock guards these.
 	stale       bool // the queue is incomplete, or rights may have changed
 	missed      bool // the queue lacks another replica's events
 	drops       int
+	parking     *time.Timer // set while no connection has it
 	profile     spec.Profile
 	rooms       []spec.RoomID
 	queue       []*Delivery
@@ -57,12 +59,16 @@ func (s *Service) subscribe(caller *identity.Caller, at cursor, events bool, wak
 	defer s.hub.mu.Unlock()
 	siblings := 0
 	for other := range s.hub.byPerson[sub.person] {
-		if other.harness == sub.harness {
+		if other.harness == sub.harness && other.parking == nil {
 			siblings++
 		}
 	}
 	if siblings >= spec.MaxSockets {
 		return nil, spec.Errorf(spec.RateLimited, "this device already has %d sockets and waiting syncs; close some", spec.MaxSockets)
+	}
+	if parked := s.hub.parked(sub.person, sub.harness); parked != nil && events {
+		parked.resume(at, wake)
+		return parked, nil
 	}
 	for _, id := range []spec.PersonID{sub.person, sub.member} { // A change to either bears on it.
 		if s.hub.byPerson[id] == nil {
@@ -74,11 +80,17 @@ func (s *Service) subscribe(caller *identity.Caller, at cursor, events bool, wak
 	return sub, nil
 }
 
-// Close ends the subscription. It must not run at the same time as Next.
+// Close ends the subscription. It must be the last call, and not run at the same time as Next.
 func (sub *Subscription) Close() {
+	sub.service.hub.mu.Lock()
+	defer sub.service.hub.mu.Unlock()
+	if !sub.park() {
+		sub.leave()
+	}
+}
+
+func (sub *Subscription) leave() {
 	hub := &sub.service.hub
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
 	hub.place(sub, nil)
 	delete(hub.loading, sub)
 	for _, id := range []spec.PersonID{sub.person, sub.member} {
@@ -157,6 +169,7 @@ func (sub *Subscription) rejoin(ctx context.Context, drops int) (err error) {
 			}
 		}
 	}
+	sub.roomCount = len(readers)
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	if sub.drops == drops {
@@ -169,7 +182,7 @@ func (sub *Subscription) rejoin(ctx context.Context, drops int) (err error) {
 }
 
 func (sub *Subscription) catchUp(ctx context.Context) (Batch, error) {
-	batch, next, err := sub.service.read(ctx, sub.caller, sub.at)
+	batch, next, err := sub.service.read(ctx, sub.caller, sub.at, sub.roomCount)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -210,7 +223,7 @@ func (sub *Subscription) miss() {
 
 func (sub *Subscription) enqueue(delivery *Delivery) {
 	switch {
-	case sub.stale:
+	case sub.stale, sub.parking != nil:
 	case len(sub.queue) >= maxQueuedEvents || sub.queuedBytes >= maxQueuedBytes:
 		sub.drop()
 	default:
@@ -223,7 +236,7 @@ func (sub *Subscription) enqueue(delivery *Delivery) {
 }
 
 func (sub *Subscription) signal(frame []byte) {
-	if sub.events && len(sub.signals) < maxQueuedSignals {
+	if sub.events && sub.parking == nil && len(sub.signals) < maxQueuedSignals {
 		sub.signals = append(sub.signals, frame)
 		sub.notify()
 	}

@@ -21,7 +21,7 @@ func (v *View) annotate(ctx context.Context, events []spec.Event) error {
 			event.AsOf, messages[event.Seq] = v.AsOf, event
 		}
 	}
-	if len(messages) == 0 {
+	if len(messages) == 0 || v.endsUntouched(events) {
 		return nil
 	}
 	targets := slices.Sorted(maps.Keys(messages))
@@ -35,6 +35,18 @@ func (v *View) annotate(ctx context.Context, events []spec.Event) error {
 		return err
 	}
 	return v.addReactions(ctx, messages, targets)
+}
+
+// endsUntouched reports whether events are the room's last, and none of them refers to
+// another. Then nothing has been made of them yet, as is usual for a reader who catches up.
+func (v *View) endsUntouched(events []spec.Event) bool {
+	for i := range events {
+		event := &events[i]
+		if event.Seq != v.AsOf-int64(len(events)-1-i) || event.Thread != "" || event.Target != "" || event.Withheld {
+			return false
+		}
+	}
+	return true
 }
 
 // targetFilter is the condition on $4 and $5 that finds rows for targets. One

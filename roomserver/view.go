@@ -61,6 +61,19 @@ func (s *Service) ViewsSince(ctx context.Context, caller *identity.Caller, posit
 	return s.views(ctx, caller, fromTheirRooms+`AND h.position > $2 ORDER BY m.room`, position)
 }
 
+// ViewsBetween is [Service.ViewsSince] as of a later position. It costs as much as
+// has happened between the two, however many rooms the caller has.
+func (s *Service) ViewsBetween(ctx context.Context, caller *identity.Caller, after, until int64) ([]*View, error) {
+	if after >= until {
+		return nil, nil
+	}
+	rooms, err := store.List(ctx, s.db, store.Value[int64], `SELECT DISTINCT room + 0 FROM log WHERE position > $1 AND position <= $2 AND room + 0 <> 0`, after, until)
+	if err != nil || len(rooms) == 0 {
+		return nil, err
+	}
+	return s.views(ctx, caller, fromTheirRooms+`AND m.room = ANY($2) ORDER BY m.room`, rooms)
+}
+
 // View returns the caller's view of a room that they may read. A denial is recorded.
 func (s *Service) View(ctx context.Context, caller *identity.Caller, id spec.RoomID) (*View, error) {
 	view, err := s.Peek(ctx, caller, id)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -14,6 +15,7 @@ const (
 	fewRooms        = 10
 	messagesPerRoom = 20
 	missedMessages  = 10
+	newDevices      = 9
 )
 
 // visit does what a client does when it is opened: it lists its rooms, and syncs from there.
@@ -43,7 +45,7 @@ func catchUp(ctx context.Context, client *sdk.Client, since string) (events int,
 	return events, nil
 }
 
-// firstSync times the visit of a member of many rooms. It adds reconnects, of theirs and of a member of few.
+// firstSync times the visit of a member of many rooms, on a new device. It adds reconnects, of theirs and of a member of few.
 func firstSync(ctx context.Context, t *trial) (float64, error) {
 	p := t.server.(*parleyServer)
 	busy, quiet := p.clients[1], p.clients[2]
@@ -76,7 +78,19 @@ func firstSync(ctx context.Context, t *trial) (float64, error) {
 		func() error { return pour(ctx, busy, len(rooms), joining) },
 		func() error { return pour(ctx, quiet, fewRooms, joining) },
 		func() error { return say(messagesPerRoom * len(rooms)) },
-		t.timing("firstsync", 50, func() error { return visit(ctx, busy) }),
+		t.measuring("firstsync", func() (float64, error) {
+			var times []time.Duration
+			for range newDevices {
+				device, err := p.Enrol(ctx, handle(1))
+				if err == nil {
+					err = timeInto(&times, func() error { return visit(ctx, device) })
+				}
+				if err != nil {
+					return 0, err
+				}
+			}
+			return percentileOf(times, 50), nil
+		}),
 		resuming("fewresume", quiet, missedMessages),
 		resuming("resume", busy, missedMessages),
 		resuming("resumeall", busy, len(rooms)))
