@@ -17,7 +17,11 @@ func (s *Service) Members(ctx context.Context, caller *identity.Caller, in *spec
 	if err != nil {
 		return page, err
 	}
-	page.Members, err = s.roster(ctx, view.Room.Number, in.PageQuery, spec.Joined, spec.Invited, spec.Waiting, spec.Banned)
+	join := sortingMembers
+	if view.Room.Members > maxSortedMembers {
+		join = walkingPeople
+	}
+	page.Members, err = s.rosterBy(ctx, join, view.Room.Number, in.PageQuery, spec.Joined, spec.Invited, spec.Waiting, spec.Banned)
 	if len(page.Members) == in.Limit {
 		page.Next = page.Members[in.Limit-1].Handle
 	}
@@ -36,13 +40,24 @@ func pageArgs(first any, page spec.PageQuery, more ...any) []any {
 	return append([]any{first, page.After, store.Containing(strings.ToLower(page.Query)), store.Containing(page.Query), page.Limit}, more...)
 }
 
+// A page of a large room is found sooner among the domain's people, who are in order, than by sorting its members.
+const (
+	maxSortedMembers = 1000
+	sortingMembers   = `members m CROSS JOIN people p`
+	walkingPeople    = `people p CROSS JOIN members m`
+)
+
 func (s *Service) roster(ctx context.Context, room int64, page spec.PageQuery, memberships ...spec.Membership) ([]spec.Member, error) {
+	return s.rosterBy(ctx, sortingMembers, room, page, memberships...)
+}
+
+func (s *Service) rosterBy(ctx context.Context, join string, room int64, page spec.PageQuery, memberships ...spec.Membership) ([]spec.Member, error) {
 	return store.List(ctx, s.db, func(row store.Row) (m spec.Member, err error) {
 		err = row.Scan(&m.PersonID, &m.Handle, &m.Name, &m.Membership, &m.Role)
 		m.Role = cmp.Or(m.Role, spec.RoleMember)
 		return m, err
 	}, `
-		SELECT p.id, p.handle, p.name, m.membership, m.role FROM members m CROSS JOIN people p
+		SELECT p.id, p.handle, p.name, m.membership, m.role FROM `+join+`
 		WHERE m.room = $1 AND p.id = m.person AND `+nameMatches+` AND m.membership = ANY($6)
 		ORDER BY p.handle LIMIT $5`, pageArgs(room, page, store.Strings(memberships))...)
 }
