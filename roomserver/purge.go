@@ -41,7 +41,7 @@ CREATE TABLE denied_stays (
 ) WITHOUT ROWID;`}
 
 // seqsPerPurge bounds how long one step can hold up the sequencer.
-const seqsPerPurge = 256
+const seqsPerPurge = 64
 
 // erasure is how other packages take part in the purge.
 type erasure struct {
@@ -113,7 +113,7 @@ func (s *Service) purgeSome(ctx context.Context, p purge, unindex func(context.C
 		if p.again {
 			tx.Write(`DELETE FROM spared WHERE room = $1 AND first_seq = $2 AND last_seq = $3`, p.room, p.first, p.last)
 		} else {
-			tx.Write(`UPDATE log SET hidden = $4 WHERE room = $1 AND seq BETWEEN $2 AND $3`, p.room, p.first, until, int64(ledger.Deleted))
+			tx.Write(`UPDATE log SET hidden = $4 WHERE room = $1 AND seq BETWEEN $2 AND $3 AND hidden <> $4`, p.room, p.first, until, int64(ledger.Deleted))
 			tx.Write(`UPDATE purges SET first_seq = $3 WHERE room = $1 AND last_seq = $2`, p.room, p.last, until+1)
 			tx.Write(`DELETE FROM purges WHERE room = $1 AND last_seq = $2 AND first_seq > last_seq`, p.room, p.last)
 		}
@@ -134,9 +134,14 @@ func (s *Service) sort(tx *ledger.Tx, p purge, until int64) (erased, spared []in
 	if keeper.Held, err = s.covered(tx.Context(), p.id, p.room, holds); err != nil {
 		return nil, nil, err
 	}
-	events, err := store.List(tx.Context(), s.db, scanStored, selectEnvelopes+`WHERE room = $1 AND seq BETWEEN $2 AND $3 AND secret IS NOT NULL ORDER BY seq`, p.room, p.first, until)
+	const stillStored = `WHERE room = $1 AND seq BETWEEN $2 AND $3 AND secret IS NOT NULL ORDER BY seq`
+	if keeper.Held == nil {
+		erased, err = store.List(tx.Context(), s.db, store.Value[int64], `SELECT seq FROM log `+stillStored, p.room, p.first, until)
+		return erased, nil, err
+	}
+	events, err := store.List(tx.Context(), s.db, scanStored, selectEnvelopes+stillStored, p.room, p.first, until)
 	for _, event := range events {
-		if keeper.Sees(event.fact()) == rules.Everything || keeper.Held != nil && slices.Contains(namingTypes, event.Type) {
+		if keeper.Sees(event.fact()) == rules.Everything || slices.Contains(namingTypes, event.Type) {
 			spared = append(spared, event.Seq)
 		} else {
 			erased = append(erased, event.Seq)
@@ -158,7 +163,7 @@ func (s *Service) erase(tx *ledger.Tx, p purge, until int64, seqs []int64) {
 		tx.Write(`INSERT INTO tombstones VALUES ($1, $2, $3)`, p.room, seqs[0], []byte(spec.MustEncode(tombstone)))
 	}
 	for _, run := range rules.Runs(seqs) {
-		tx.Write(`UPDATE log SET secret = NULL, payload = NULL WHERE room = $1 AND seq BETWEEN $2 AND $3`, p.room, run.From, run.Until)
+		tx.Write(`UPDATE log SET secret = NULL, payload = NULL, hidden = $4 WHERE room = $1 AND seq BETWEEN $2 AND $3`, p.room, run.From, run.Until, int64(ledger.Deleted))
 		for _, observe := range s.erasure.observers {
 			observe(tx, p.room, run.From, run.Until)
 		}
