@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -42,16 +41,16 @@ func artifactID(random string, room RoomID, domain string) ArtifactID {
 	return ArtifactID("f_" + random + idEncoding.EncodeToString(sum[:idBytes]) + ":" + domain)
 }
 
-var artifactPattern = regexp.MustCompile(`^f_([0-9a-z]{16})[0-9a-z]{16}:`)
+var artifactPattern = Pattern(`^f_([0-9a-z]{16})[0-9a-z]{16}:`)
 
 // Valid reports whether id has the form of a file's ID.
 func (id ArtifactID) Valid() bool {
-	return artifactPattern.MatchString(string(id)) && ValidDomain(DomainOf(id))
+	return artifactPattern().MatchString(string(id)) && ValidDomain(DomainOf(id))
 }
 
 // In reports whether id is well formed, and was made for room.
 func (id ArtifactID) In(room RoomID) bool {
-	return id.Valid() && id == artifactID(artifactPattern.FindStringSubmatch(string(id))[1], room, DomainOf(id))
+	return id.Valid() && id == artifactID(artifactPattern().FindStringSubmatch(string(id))[1], room, DomainOf(id))
 }
 
 // MessageContent is the content of a message or of an edit. The body may be
@@ -141,8 +140,8 @@ func PartSize(size int64, part int) int {
 }
 
 var (
-	sha256Pattern    = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	mediaTypePattern = regexp.MustCompile(`^[\w!#$&^.+-]+/[\w!#$&^.+-]+$`)
+	sha256Pattern    = Pattern(`^[0-9a-f]{64}$`)
+	mediaTypePattern = Pattern(`^[\w!#$&^.+-]+/[\w!#$&^.+-]+$`)
 )
 
 // Check refuses a manifest that does not suit a room of class.
@@ -150,13 +149,13 @@ func (m FileManifest) Check(class Class) error {
 	switch {
 	case m.Size < 0 || m.Size > MaxFileBytes:
 		return Errorf(TooLarge, "a file's size is from 0 to %d bytes", MaxFileBytes)
-	case !sha256Pattern.MatchString(m.SHA256):
+	case !sha256Pattern().MatchString(m.SHA256):
 		return Errorf(InvalidRequest, "sha256 must be 64 lower-case hex digits")
 	case class != Managed && (m.Name != "" || m.MediaType != ""):
 		return Errorf(InvalidRequest, "in an encrypted room a file is encrypted first, and its name and type go inside the message")
 	case class != Managed:
 		return nil
-	case m.MediaType != "" && (len(m.MediaType) > maxMediaTypeBytes || !mediaTypePattern.MatchString(m.MediaType)):
+	case m.MediaType != "" && (len(m.MediaType) > maxMediaTypeBytes || !mediaTypePattern().MatchString(m.MediaType)):
 		return Errorf(InvalidRequest, "media_type must read type/subtype, with no parameters")
 	}
 	return CheckFileName(m.Name)

@@ -3,7 +3,6 @@ package spec
 import (
 	"crypto/rand"
 	"encoding/base32"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -34,12 +33,12 @@ const idBytes = 10
 
 var (
 	idEncoding    = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
-	domainPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
+	domainPattern = Pattern(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
 )
 
 // ValidDomain reports whether name is a lower-case DNS name.
 func ValidDomain(name string) bool {
-	return len(name) <= 253 && domainPattern.MatchString(name)
+	return len(name) <= 253 && domainPattern().MatchString(name)
 }
 
 // RandomName returns 80 random bits in the alphabet of IDs.

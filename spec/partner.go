@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -32,10 +31,10 @@ const FederationKey KeyPurpose = "federation"
 // PartnerOperation is one call between domains. In and Out travel as JSON.
 type PartnerOperation[In, Out any] struct{ Name string }
 
-var partnerWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var partnerWord = Pattern(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Valid reports whether the name fits a path and a line of a preimage.
-func (o PartnerOperation[In, Out]) Valid() bool { return partnerWord.MatchString(o.Name) }
+func (o PartnerOperation[In, Out]) Valid() bool { return partnerWord().MatchString(o.Name) }
 
 // PartnerHead is what a domain signs for a request or an answer. It stands for
 // the body, so a stranger is turned away before any of that is read.
@@ -158,7 +157,7 @@ func ParsePartnerHead(header http.Header, operation string, status int) (Partner
 		signature, signatureErr := hashEncoding.DecodeString(word)
 		h.Signatures, err = append(h.Signatures, signature), cmp.Or(err, signatureErr)
 	}
-	if err != nil || !ValidDomain(h.From) || !ValidDomain(h.To) || !partnerWord.MatchString(operation) || !partnerWord.MatchString(h.Nonce) {
+	if err != nil || !ValidDomain(h.From) || !ValidDomain(h.To) || !partnerWord().MatchString(operation) || !partnerWord().MatchString(h.Nonce) {
 		return PartnerHead{}, malformed
 	}
 	return h, nil

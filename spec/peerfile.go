@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -71,8 +70,8 @@ func inGroups(text string, size int, separator string) string {
 
 // Mail programs quote, indent and wrap text, and change its dashes and spaces.
 var (
-	peerBlock = regexp.MustCompile(`(?s)BEGIN[^A-Z]+PARLEY[^A-Z]+PEER(.*?)END[^A-Za-z0-9+/]+PARLEY[^A-Z]+PEER`)
-	notBase64 = regexp.MustCompile(`[^A-Za-z0-9+/]+`)
+	peerBlock = Pattern(`(?s)BEGIN[^A-Z]+PARLEY[^A-Z]+PEER(.*?)END[^A-Za-z0-9+/]+PARLEY[^A-Z]+PEER`)
+	notBase64 = Pattern(`[^A-Za-z0-9+/]+`)
 )
 
 // ParsePeerFile returns the card in text, if the card's own key signed it. Only
@@ -82,8 +81,8 @@ func ParsePeerFile(text string) (card PeerCard, err error) {
 		return card, Errorf(TooLarge, "this is not a peer file: it is larger than %d bytes", MaxPeerFileBytes)
 	}
 	var blocks []string
-	for _, match := range peerBlock.FindAllStringSubmatch(text, -1) {
-		blocks = append(blocks, notBase64.ReplaceAllString(match[1], ""))
+	for _, match := range peerBlock().FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, notBase64().ReplaceAllString(match[1], ""))
 	}
 	if len(blocks) == 0 {
 		return card, Errorf(InvalidRequest, "this is not a whole peer file: it needs the BEGIN and END lines that 'parley peer export' writes")

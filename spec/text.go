@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,14 +11,14 @@ import (
 const RoomMention = "room"
 
 var (
-	handlePattern   = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$`)
+	handlePattern   = Pattern(`^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$`)
 	reservedHandles = []string{RoomMention, "here", "all", "everyone", "me"}
 )
 
 // CheckHandle refuses a handle that is not lower-case ASCII. Display names may
 // look alike; handles are what tells two people apart.
 func CheckHandle(handle string) error {
-	if len(handle) > MaxHandleBytes || !handlePattern.MatchString(handle) {
+	if len(handle) > MaxHandleBytes || !handlePattern().MatchString(handle) {
 		return Errorf(InvalidRequest, "a handle is 1 to %d lower-case letters and digits, with . _ or - between them", MaxHandleBytes)
 	}
 	if slices.Contains(reservedHandles, handle) {
