@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
-	"regexp"
 
 	"parley/authority"
 	"parley/internal/identity"
@@ -18,14 +17,14 @@ import (
 // A proxy runs beside the agent, and calls the guard with the same credential. What
 // tells the two apart is a key of its own, which a passkey has approved for one service.
 
-var serviceShape = regexp.MustCompile(`^[\w.-]{1,64}$`)
+var serviceShape = spec.Pattern(`^[\w.-]{1,64}$`)
 
 const maxUpstreamRunes = 4000
 
 // AddProxy trusts a key as the proxy of a service, once the caller's passkey has approved that.
 func (s *Service) AddProxy(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.NewProxy]) (proxy spec.Proxy, err error) {
 	proxy.NewProxy = in.Body
-	if !serviceShape.MatchString(proxy.Service) || len(proxy.Key) != ed25519.PublicKeySize {
+	if !serviceShape().MatchString(proxy.Service) || len(proxy.Key) != ed25519.PublicKeySize {
 		return proxy, spec.Errorf(spec.InvalidRequest, "a proxy needs an Ed25519 public key, and a service of up to 64 letters, digits, _ . or -")
 	} else if err := spec.CheckLine("upstream", proxy.Upstream, maxUpstreamRunes); err != nil {
 		return proxy, err

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ import (
 const defaultTimeout = 15 * time.Second
 
 var (
-	actionForm = regexp.MustCompile(`^[a-z][a-z0-9_-]*:[a-z][a-z0-9_.-]*$`)
+	actionForm = spec.Pattern(`^[a-z][a-z0-9_-]*:[a-z][a-z0-9_.-]*$`)
 	methods    = []string{"GET", "POST", "PUT", "PATCH", "DELETE"}
 	// The first is the server's to set, and the rest would change where a request goes or ends.
 	reservedHeaders = []string{"Authorization", "Host", "Content-Length", "Transfer-Encoding", "Connection"}
@@ -72,7 +71,7 @@ func (p *Profile) Settle() error {
 	c.in("operations").require(len(p.Operations) > 0, `add one, such as [operations."crm:read"]`)
 	for _, action := range slices.Sorted(maps.Keys(p.Operations)) {
 		c := c.in(fmt.Sprintf("operations.%q", action))
-		c.require(actionForm.MatchString(action), "an action is SERVICE:VERB, in lower case")
+		c.require(actionForm().MatchString(action), "an action is SERVICE:VERB, in lower case")
 		p.Operations[action].check(c)
 	}
 	return errors.Join(*c.faults...)

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,15 +35,15 @@ type fieldType struct {
 }
 
 var (
-	nameForm  = regexp.MustCompile(`^[A-Za-z0-9_.@+=#-]{1,256}$`)
-	emailForm = regexp.MustCompile(`^[A-Za-z0-9_'+-]+(\.[A-Za-z0-9_'+-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$`)
+	nameForm  = spec.Pattern(`^[A-Za-z0-9_.@+=#-]{1,256}$`)
+	emailForm = spec.Pattern(`^[A-Za-z0-9_'+-]+(\.[A-Za-z0-9_'+-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$`)
 )
 
 var fieldTypes = map[string]fieldType{
 	"name": {"a name of letters, digits and _ . @ + = # -, with no slash", false, func(text string) bool {
-		return nameForm.MatchString(text) && strings.Trim(text, ".") != ""
+		return nameForm().MatchString(text) && strings.Trim(text, ".") != ""
 	}},
-	"email": {"one plain address, such as dana@example.com", false, func(text string) bool { return len(text) <= 254 && emailForm.MatchString(text) }},
+	"email": {"one plain address, such as dana@example.com", false, func(text string) bool { return len(text) <= 254 && emailForm().MatchString(text) }},
 	"integer": {"a whole number, with no quotes, sign or fraction", true, func(text string) bool {
 		number, err := strconv.ParseUint(text, 10, 53)
 		return err == nil && strconv.FormatUint(number, 10) == text

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,9 +28,9 @@ const (
 )
 
 var (
-	actionShape = regexp.MustCompile(`^[\w.-]{1,64}:[\w./-]{1,128}$`)
-	filterShape = regexp.MustCompile(`^(\*|[\w.-]{1,64}:([\w./-]{1,128}\*?|\*))$`)
-	lengthShape = regexp.MustCompile(`^(\d{1,4})d$`)
+	actionShape = spec.Pattern(`^[\w.-]{1,64}:[\w./-]{1,128}$`)
+	filterShape = spec.Pattern(`^(\*|[\w.-]{1,64}:([\w./-]{1,128}\*?|\*))$`)
+	lengthShape = spec.Pattern(`^(\d{1,4})d$`)
 )
 
 // Mission is a mission that is known to be well formed.
@@ -134,7 +133,7 @@ func (c *compiler) length(where, text string) time.Duration {
 		return 0
 	}
 	length, _ := time.ParseDuration(text)
-	if days := lengthShape.FindStringSubmatch(text); days != nil {
+	if days := lengthShape().FindStringSubmatch(text); days != nil {
 		count, _ := strconv.Atoi(days[1])
 		length = time.Duration(count) * 24 * time.Hour
 	}
@@ -144,7 +143,7 @@ func (c *compiler) length(where, text string) time.Duration {
 
 func (c *compiler) allowed(where string, text spec.MissionRule, budget spec.MissionBudget) rule {
 	c.require(!strings.Contains(text.Action, "*"), where+".action", "allow takes no *; list each action")
-	c.require(actionShape.MatchString(text.Action), where+".action", `%q is not an action; write SERVICE:VERB, such as "mail:read"`, text.Action)
+	c.require(actionShape().MatchString(text.Action), where+".action", `%q is not an action; write SERVICE:VERB, such as "mail:read"`, text.Action)
 	c.require(text.Cost >= 0 && text.Cost <= maxAmount, where+".cost", "give an amount from 0 to %.0f", maxAmount)
 	c.require(!costs(text) || budget.Spend != nil, where, `it has a cost that nothing bounds; add "budget": {"spend": AMOUNT}`)
 	c.count(where+".max_calls", text.MaxCalls)
@@ -156,7 +155,7 @@ func (c *compiler) allowed(where string, text spec.MissionRule, budget spec.Miss
 }
 
 func (c *compiler) filter(where string, text spec.MissionFilter) rule {
-	c.require(filterShape.MatchString(text.Action), where+".action", `%q is not an action; write SERVICE:VERB, such as "mail:delete" or "mail:*"`, text.Action)
+	c.require(filterShape().MatchString(text.Action), where+".action", `%q is not an action; write SERVICE:VERB, such as "mail:delete" or "mail:*"`, text.Action)
 	r := rule{action: strings.ToLower(text.Action), constraints: c.constraints(where+".resource", text.Resource)}
 	for i, k := range r.constraints {
 		if k.under != nil {

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,21 +14,21 @@ import (
 const addressForm = `[^\s<>,;"/]+@[^\s<>,;"/]+`
 
 var (
-	address     = regexp.MustCompile(addressForm)
-	oneAddress  = regexp.MustCompile(`^"` + addressForm + `"$`)
-	addressList = regexp.MustCompile(`^[\s,;]*(([^<>,;\n]*<` + addressForm + `>|` + addressForm + `)[\s,;]*)+$`)
+	address     = spec.Pattern(addressForm)
+	oneAddress  = spec.Pattern(`^"` + addressForm + `"$`)
+	addressList = spec.Pattern(`^[\s,;]*(([^<>,;\n]*<` + addressForm + `>|` + addressForm + `)[\s,;]*)+$`)
 	// These two match a [bareName].
-	copyName      = regexp.MustCompile(`^(b?cc|replyto|(to|b?cc)(addr[a-z]*|email|list))$|(recipient|attendee|invitee|guest|participant)(addr[a-z]*|email|id|list)?$`)
-	recipientName = regexp.MustCompile(`^(to|channel)(id)?$`)
+	copyName      = spec.Pattern(`^(b?cc|replyto|(to|b?cc)(addr[a-z]*|email|list))$|(recipient|attendee|invitee|guest|participant)(addr[a-z]*|email|id|list)?$`)
+	recipientName = spec.Pattern(`^(to|channel)(id)?$`)
 )
 
 func namesRecipients(name string) bool {
 	name = bareName(name)
-	return copyName.MatchString(name) || recipientName.MatchString(name)
+	return copyName().MatchString(name) || recipientName().MatchString(name)
 }
 
 func isAddress(value string) bool {
-	return strings.Contains(value, "@") && oneAddress.MatchString(value)
+	return strings.Contains(value, "@") && oneAddress().MatchString(value)
 }
 
 // otherRecipient returns a field that would reach someone besides those to whom the judged fields hold a call.
@@ -61,7 +60,7 @@ func findRecipient(node any, name, bare string, known map[string]bool) string {
 			}
 		}
 	case string:
-		if node != "" && !known[node] && (copyName.MatchString(bare) || addressesAnother(node, bare, known)) {
+		if node != "" && !known[node] && (copyName().MatchString(bare) || addressesAnother(node, bare, known)) {
 			return name
 		}
 	}
@@ -70,6 +69,6 @@ func findRecipient(node any, name, bare string, known map[string]bool) string {
 
 // addressesAnother passes over prose, which can mention anyone.
 func addressesAnother(text, bare string, known map[string]bool) bool {
-	return strings.Contains(text, "@") && (recipientName.MatchString(bare) ||
-		addressList.MatchString(text) && slices.ContainsFunc(address.FindAllString(text, -1), func(found string) bool { return !known[found] }))
+	return strings.Contains(text, "@") && (recipientName().MatchString(bare) ||
+		addressList().MatchString(text) && slices.ContainsFunc(address().FindAllString(text, -1), func(found string) bool { return !known[found] }))
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"html"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"golang.org/x/net/idna"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"parley/spec"
 )
 
 // The guard cannot know which spellings a service takes for the same thing. So what
@@ -25,10 +26,10 @@ const (
 )
 
 var (
-	percentEscapes = regexp.MustCompile(`(%[0-9a-fA-F]{2})+`)
-	punycodeLabel  = regexp.MustCompile(`xn--[a-z0-9-]{1,59}`)
+	percentEscapes = spec.Pattern(`(%[0-9a-fA-F]{2})+`)
+	punycodeLabel  = spec.Pattern(`xn--[a-z0-9-]{1,59}`)
 	separators     = strings.NewReplacer(`\`, "/", "。", ".")
-	addressTag     = regexp.MustCompile(`\+[^@\s,;]*@|"@`)
+	addressTag     = spec.Pattern(`\+[^@\s,;]*@|"@`)
 )
 
 // admits reports whether a constraint of an allow has a value.
@@ -91,7 +92,7 @@ func (r *Request) haystack(f field) *string {
 			return nil
 		}
 		closed := strings.Map(dropping(func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), text)
-		readings = append(readings, text, path.Clean(text), path.Clean(closed), addressTag.ReplaceAllString(text, "@"), asNumber(closed))
+		readings = append(readings, text, path.Clean(text), path.Clean(closed), addressTag().ReplaceAllString(text, "@"), asNumber(closed))
 	}
 	r.haystacks[f.name] = new(strings.Join(readings, "\n"))
 	return r.haystacks[f.name]
@@ -108,14 +109,14 @@ func needlesOf(text string) []string {
 func decoded(text string) (_ string, settled bool) {
 	for range maxEncodings {
 		before := text
-		text = percentEscapes.ReplaceAllStringFunc(text, func(escapes string) string {
+		text = percentEscapes().ReplaceAllStringFunc(text, func(escapes string) string {
 			raw, _ := hex.DecodeString(strings.ReplaceAll(escapes, "%", ""))
 			return string(raw)
 		})
 		if !utf8.ValidString(text) { // Another character set, or an overlong form.
 			return text, false
 		}
-		text = punycodeLabel.ReplaceAllStringFunc(folded(html.UnescapeString(text)), func(label string) string {
+		text = punycodeLabel().ReplaceAllStringFunc(folded(html.UnescapeString(text)), func(label string) string {
 			label, _ = idna.ToUnicode(label)
 			return label
 		})
