@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -154,11 +153,11 @@ func (a arguments) until(name string) (time.Time, error) {
 	return moment, err
 }
 
-var dollarsPattern = regexp.MustCompile(`^\$?(\d{0,7})(?:\.(\d{1,6}))?$`)
+var dollarsPattern = spec.Pattern(`^\$?(\d{0,7})(?:\.(\d{1,6}))?$`)
 
 // parseDollars returns millionths of a dollar, or 0 for what is not an amount.
 func parseDollars(text string) int64 {
-	parts := dollarsPattern.FindStringSubmatch(strings.TrimSpace(text))
+	parts := dollarsPattern().FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return 0
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"time"
 
@@ -17,15 +16,15 @@ const completionTimeout = 2 * time.Second
 // A shell puts a completion on the command line and evaluates that to complete
 // the next word, so only plain words are offered.
 var (
-	plainWord   = regexp.MustCompile(`^[\pL\pN@][\pL\pM\pN@ .,:_-]*$`)
-	notPlainRun = regexp.MustCompile(`[^\pL\pM\pN@ .,_-]+`)
+	plainWord   = spec.Pattern(`^[\pL\pN@][\pL\pM\pN@ .,:_-]*$`)
+	notPlainRun = spec.Pattern(`[^\pL\pM\pN@ .,_-]+`)
 )
 
 // complete offers values for a parameter or flag, by its placeholder.
 func complete(cmd *cobra.Command, placeholder, typed string) (offers []string, _ cobra.ShellCompDirective) {
 	offer := func(word, description string) {
-		if plainWord.MatchString(word) && strings.HasPrefix(word, typed) {
-			offers = append(offers, cobra.CompletionWithDesc(word, notPlainRun.ReplaceAllString(description, " ")))
+		if plainWord().MatchString(word) && strings.HasPrefix(word, typed) {
+			offers = append(offers, cobra.CompletionWithDesc(word, notPlainRun().ReplaceAllString(description, " ")))
 		}
 	}
 	switch {
@@ -65,7 +64,7 @@ var completers = map[string]func(s *session, typed string, offer func(word, desc
 			switch {
 			case room.Kind == spec.KindDM:
 				offer(s.title(&room), "direct messages")
-			case plainWord.MatchString(room.Name) && room.Name[0] != '@' && uses[room.Name] == 1:
+			case plainWord().MatchString(room.Name) && room.Name[0] != '@' && uses[room.Name] == 1:
 				offer(room.Name, room.Topic)
 			default:
 				offer(string(room.RoomID), room.Name)

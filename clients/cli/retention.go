@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -21,7 +20,7 @@ var retentionCommands = command{use: "retention", short: "See and set how long m
 }}
 
 var (
-	agePattern = regexp.MustCompile(`^([1-9][0-9]{0,9}) ?(s|seconds?|h|hours?|d|days?|w|weeks?|y|years?)$`)
+	agePattern = spec.Pattern(`^([1-9][0-9]{0,9}) ?(s|seconds?|h|hours?|d|days?|w|weeks?|y|years?)$`)
 	// A year errs on the side of keeping. There is no m, which could be minutes or months.
 	ageUnits = map[byte]int64{'s': 1, 'h': 3600, 'd': 86400, 'w': 7 * 86400, 'y': 366 * 86400}
 )
@@ -30,7 +29,7 @@ func parseAge(text string) (seconds int64, err error) {
 	if text = strings.ToLower(strings.TrimSpace(text)); text == "forever" {
 		return 0, nil
 	}
-	if match := agePattern.FindStringSubmatch(text); match != nil {
+	if match := agePattern().FindStringSubmatch(text); match != nil {
 		number, _ := strconv.ParseInt(match[1], 10, 64) // The pattern has bounded it.
 		if seconds = number * ageUnits[match[2][0]]; seconds <= spec.MaxRetentionSeconds {
 			return seconds, nil
