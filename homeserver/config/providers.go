@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"parley/authority/connection"
 	"parley/authority/provider"
+	"parley/spec"
 )
 
 // Provider lets people connect accounts at an outside service.
@@ -29,7 +29,7 @@ type Provider struct {
 	OAuthOrigin string `toml:"oauth_origin"`
 }
 
-var providerName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,39}$`)
+var providerName = spec.Pattern(`^[a-z][a-z0-9-]{0,39}$`)
 
 // ReadProviders reads the profile and the secret of each provider.
 func (c *Config) ReadProviders() (map[string]*connection.Provider, error) {
@@ -45,7 +45,7 @@ func (c *Config) ReadProviders() (map[string]*connection.Provider, error) {
 }
 
 func (p Provider) read(name, folder string) (*connection.Provider, error) {
-	if !providerName.MatchString(name) {
+	if !providerName().MatchString(name) {
 		return nil, errors.New("a provider's name is up to 40 lower-case letters, digits and dashes")
 	}
 	source := cmp.Or(p.Profile, name)
