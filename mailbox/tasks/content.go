@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"time"
 
@@ -21,7 +20,7 @@ const (
 	maxUsage       = 1e12
 )
 
-var taskType = regexp.MustCompile(`^[a-z0-9][a-z0-9._:-]{0,63}$`)
+var taskType = spec.Pattern(`^[a-z0-9][a-z0-9._:-]{0,63}$`)
 
 func invalid(format string, args ...any) error {
 	return spec.Errorf(spec.InvalidRequest, format, args...)
@@ -75,7 +74,7 @@ func checkTerms(terms *spec.TaskTerms) error {
 		names = append(names, cmp.Or(terms.Response.SchemaID, "none"))
 	}
 	switch budget, source := terms.Budget, terms.Source; {
-	case terms.Type != "" && !taskType.MatchString(terms.Type):
+	case terms.Type != "" && !taskType().MatchString(terms.Type):
 		return invalid("a task's type is up to 64 lower-case letters, digits and . _ : -")
 	case max(len(terms.Intents), len(terms.Tools)) > spec.MaxTaskIntents:
 		return spec.Errorf(spec.TooLarge, "a task has at most %d intents, and as many tools", spec.MaxTaskIntents)

@@ -109,7 +109,7 @@ func (s *Service) Grant(ctx context.Context, caller *identity.Caller, in *spec.T
 	switch {
 	case !terms.Process && !terms.Assign:
 		return granted, invalid("the grant allows nothing; set process, assign or both")
-	case slices.ContainsFunc(terms.TaskTypes, func(name string) bool { return !taskType.MatchString(name) }):
+	case slices.ContainsFunc(terms.TaskTypes, func(name string) bool { return !taskType().MatchString(name) }):
 		return granted, invalid("task_types takes the exact names of types")
 	}
 	for _, sender := range terms.Senders {
