@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -21,20 +20,20 @@ func (s *Service) Minutes(ctx context.Context, caller *identity.Caller, in *spec
 	return spec.Document{Filename: r.filename("-minutes.md"), MediaType: "text/markdown", Text: r.minutes()}, nil
 }
 
-var notInFilenames = regexp.MustCompile(`[^\pL\pM\pN]+`)
+var notInFilenames = spec.Pattern(`[^\pL\pM\pN]+`)
 
 func (r *record) filename(suffix string) string {
-	name := strings.Trim(notInFilenames.ReplaceAllString(strings.ToLower(r.Name), "-"), "-")
+	name := strings.Trim(notInFilenames().ReplaceAllString(strings.ToLower(r.Name), "-"), "-")
 	return fmt.Sprintf("%s-%.40s%s", r.Start.UTC().Format(time.DateOnly), cmp.Or(name, "meeting"), suffix)
 }
 
-var markdownSyntax = regexp.MustCompile("[\\\\`*_\\[\\]<>#|~&$]|^[-+=]|^\\d+[.)]")
+var markdownSyntax = spec.Pattern("[\\\\`*_\\[\\]<>#|~&$]|^[-+=]|^\\d+[.)]")
 
 // plain keeps someone's text on one line and out of the document's structure, so
 // that a contribution cannot pass for a decision.
 func plain(text string) string {
 	line := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || spec.IsControl(r) }), " ")
-	return markdownSyntax.ReplaceAllStringFunc(line, func(syntax string) string {
+	return markdownSyntax().ReplaceAllStringFunc(line, func(syntax string) string {
 		return syntax[:len(syntax)-1] + `\` + syntax[len(syntax)-1:]
 	})
 }
