@@ -51,8 +51,15 @@ func (k Kind[T]) Amend(tx *ledger.Tx, g Grant[T]) {
 
 // Get returns a grant, in force or not, or [spec.NotFound].
 func (k Kind[T]) Get(ctx context.Context, id spec.GrantID) (Grant[T], error) {
+	return k.GetWith(ctx, id, "", nil)
+}
+
+// GetWith is [Kind.Get], and scans more columns in the same round trip. Each of those
+// starts with a comma. The grant's row is g, and the arguments are from $3 on.
+func (k Kind[T]) GetWith(ctx context.Context, id spec.GrantID, more string, args []any, into ...any) (Grant[T], error) {
 	if spec.CheckLine("", string(id), 400) == nil {
-		g, err := store.One(ctx, k.s.db, k.row, `SELECT `+columns+` FROM grants g WHERE g.id = $1 AND g.kind = $2`, id, k.kind)
+		g, err := store.One(ctx, k.s.db, func(row store.Row) (Grant[T], error) { return k.scan(row, into...) },
+			`SELECT `+columns+more+` FROM grants g WHERE g.id = $1 AND g.kind = $2`, append([]any{id, k.kind}, args...)...)
 		if !errors.Is(err, store.ErrNoRows) {
 			return g, err
 		}

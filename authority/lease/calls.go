@@ -20,7 +20,10 @@ type call struct {
 	Account  string           `json:"account,omitempty"`
 }
 
-var errNoCall = spec.Errorf(spec.NotFound, "the lease has no such call")
+var (
+	errNoCall     = spec.Errorf(spec.NotFound, "the lease has no such call")
+	errNotAllowed = spec.Errorf(spec.Forbidden, "the call was not allowed")
+)
 
 func (s *Service) call(ctx context.Context, id string) (call, error) {
 	c, err := store.One(ctx, s.db, unsealed[call](s), `SELECT sealed FROM lease_calls WHERE id = $1`, id)
@@ -59,8 +62,8 @@ func (s *Service) allowed(ctx context.Context, callID string) (call, line, error
 	if err != nil {
 		return c, nil, err
 	} else if c.Record.Ruling != spec.RulingAllow {
-		return c, nil, spec.Errorf(spec.Forbidden, "the call was not allowed")
+		return c, nil, errNotAllowed
 	}
-	leases, err := s.load(ctx, c.Record.LeaseID)
+	leases, _, err := s.load(ctx, c.Record.LeaseID, "")
 	return c, leases, err
 }

@@ -108,7 +108,7 @@ func (s *Service) decide(tx *ledger.Tx, a attempt) (spec.GuardRecord, error) {
 	if err != nil {
 		return spec.GuardRecord{}, err
 	}
-	leases, err := s.line(tx.Context(), caller, a.lease)
+	leases, earlier, err := s.lineAndCall(tx.Context(), caller, a.lease, a.id)
 	if err != nil {
 		return spec.GuardRecord{}, err
 	}
@@ -121,8 +121,8 @@ func (s *Service) decide(tx *ledger.Tx, a attempt) (spec.GuardRecord, error) {
 			return spec.GuardRecord{}, err
 		}
 	}
-	if earlier, err := s.call(tx.Context(), a.id); spec.CodeOf(err) != spec.NotFound {
-		return s.again(tx, earlier, c, err)
+	if earlier != nil {
+		return s.again(tx, earlier.Record, c.Record)
 	}
 	if len(a.Resource) <= spec.MaxKeptResourceBytes {
 		c.Record.Resource = a.Resource
@@ -151,11 +151,8 @@ func (s *Service) decide(tx *ledger.Tx, a attempt) (spec.GuardRecord, error) {
 }
 
 // again answers a call that is repeated because its answer was lost.
-func (s *Service) again(tx *ledger.Tx, earlier, repeat call, err error) (spec.GuardRecord, error) {
-	was, is := earlier.Record, repeat.Record
+func (s *Service) again(tx *ledger.Tx, was, is spec.GuardRecord) (spec.GuardRecord, error) {
 	switch {
-	case err != nil:
-		return spec.GuardRecord{}, err
 	case was.LeaseID != is.LeaseID || was.Harness != is.Harness || was.Door != is.Door || was.RequestHash != is.RequestHash:
 		return spec.GuardRecord{}, spec.Errorf(spec.IdempotencyConflict, "the ID is that of another call")
 	case was.Outcome != "":

@@ -96,40 +96,51 @@ type line []*rules.Lease
 
 // line loads a lease that the caller issued or, for an agent, holds or has delegated.
 func (s *Service) line(ctx context.Context, caller *identity.Caller, id spec.GrantID) (line, error) {
-	leases, err := s.load(ctx, id)
+	leases, _, err := s.lineAndCall(ctx, caller, id, "")
+	return leases, err
+}
+
+func (s *Service) lineAndCall(ctx context.Context, caller *identity.Caller, id spec.GrantID, callID string) (line, *call, error) {
+	leases, c, err := s.load(ctx, id, callID)
 	if spec.CodeOf(err) == spec.NotFound {
-		return nil, errNoLease
+		return nil, nil, errNoLease
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	holds := func(l *rules.Lease) bool { return caller.Agent() == "" || l.Holder == caller.Agent() }
 	if leases[0].Issuer != caller.Person.ID || !slices.ContainsFunc(leases, holds) {
-		return nil, errNoLease
+		return nil, nil, errNoLease
 	}
-	return leases, nil
+	return leases, c, nil
 }
 
-func (s *Service) load(ctx context.Context, id spec.GrantID) (leases line, err error) {
+// load returns a lease's line and, if there is one, the call with an ID, whichever lease's it is.
+// Every guarded call waits for this, so it makes one round trip for each lease.
+func (s *Service) load(ctx context.Context, id spec.GrantID, callID string) (leases line, c *call, err error) {
+	const more = `, (SELECT max(changed) FROM lease_facts WHERE lease = g.id), (SELECT sealed FROM lease_calls WHERE id = $3)`
 	for len(leases) == 0 || id != "" {
-		grant, err := s.leases.Get(ctx, id)
-		if err != nil {
-			return nil, err
+		var changed int64
+		var sealed []byte
+		grant, err := s.leases.GetWith(ctx, id, more, []any{callID}, &changed, &sealed)
+		if err == nil && sealed != nil {
+			err = s.unseal(sealed, &c)
 		}
-		known, err := s.recall(ctx, grant)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		known, err := s.recall(ctx, grant, changed)
+		if err != nil {
+			return nil, nil, err
 		}
 		leases = append(leases, &rules.Lease{GrantState: grant.GrantState, Calls: grant.Terms.Calls, Mission: known.mission, Facts: slices.Clone(known.facts)})
-		id = grant.Parent
+		id, callID = grant.Parent, ""
 	}
-	return leases, nil
+	return leases, c, nil
 }
 
-func (s *Service) recall(ctx context.Context, grant authority.Grant[terms]) (remembered, error) {
-	known, _ := s.recent.Get(grant.GrantID)
-	changed, err := store.One(ctx, s.db, store.Value[int64], `SELECT max(changed) FROM lease_facts WHERE lease = $1`, grant.GrantID)
-	if err != nil || changed == known.changed {
-		return known, err
+func (s *Service) recall(ctx context.Context, grant authority.Grant[terms], changed int64) (known remembered, err error) {
+	if known, _ = s.recent.Get(grant.GrantID); changed == known.changed {
+		return known, nil
 	}
 	if known.mission == nil {
 		if known.mission, err = rules.Compile(grant.Terms.Mission); err != nil {
@@ -171,16 +182,19 @@ func (s *Service) seal(value any) []byte { return s.sealer.Seal(spec.MustEncode(
 func unsealed[T any](s *Service) func(store.Row) (T, error) {
 	return func(row store.Row) (value T, err error) {
 		sealed, err := store.Value[[]byte](row)
-		if err != nil {
-			return value, err
+		if err == nil {
+			err = s.unseal(sealed, &value)
 		}
-		text, ok := s.sealer.Open(sealed)
-		if !ok {
-			return value, errors.New("a lease's record was altered")
-		}
-		err = json.Unmarshal(text, &value)
 		return value, err
 	}
+}
+
+func (s *Service) unseal(sealed []byte, into any) error {
+	text, ok := s.sealer.Open(sealed)
+	if !ok {
+		return errors.New("a lease's record was altered")
+	}
+	return json.Unmarshal(text, into)
 }
 
 // digest stands for some values, to those who must not be able to guess them.

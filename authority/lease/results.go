@@ -17,17 +17,16 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 	if len(report.Result) > spec.MaxToolResultBytes {
 		return record, spec.Errorf(spec.TooLarge, "the result is larger than %d KiB", spec.MaxToolResultBytes>>10)
 	}
-	// A decision never changes, so its result can be read before the sequencer is held up.
-	decided, err := s.call(ctx, in.Call)
-	if err != nil {
-		return record, err
-	} else if decided.Record.LeaseID != in.Lease || decided.Record.Harness != caller.Harness.ID {
-		return record, errNoCall
-	}
-	result := decided.read(report.Outcome, report.Result)
+	result := read(report.Outcome, report.Result) // Before the sequencer is held up.
 	err = tokens.Do(ctx, s.ledger, func(tx *ledger.Tx) (err error) {
 		if _, err := s.directory.Current(tx, caller); err != nil {
 			return err
+		}
+		leases, decided, err := s.load(tx.Context(), in.Lease, in.Call)
+		if err != nil && spec.CodeOf(err) != spec.NotFound {
+			return err
+		} else if decided == nil || decided.Record.LeaseID != in.Lease || decided.Record.Harness != caller.Harness.ID {
+			return errNoCall
 		}
 		switch door := decided.Record.Door; {
 		case door == spec.DoorBroker, door == spec.DoorProxy && (report.Proxy == nil || report.Proxy.Proxy != decided.Proxy):
@@ -37,7 +36,7 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 				return err
 			}
 		}
-		record, err = s.finish(tx, report.Outcome, result)
+		record, err = s.finish(tx, leases, *decided, report.Outcome, result)
 		return err
 	})
 	return record, err
@@ -45,27 +44,28 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 
 // Finish takes the result of a brokered call, within the command that records it.
 func (s *Service) Finish(tx *ledger.Tx, callID string, outcome spec.CallOutcome, result []byte) (spec.GuardRecord, error) {
-	decided, err := s.call(tx.Context(), callID)
+	decided, leases, err := s.allowed(tx.Context(), callID)
 	if err != nil {
 		return spec.GuardRecord{}, err
+	} else if !decided.Record.Yields {
+		return s.finish(tx, leases, decided, outcome, rules.Result{Digest: spec.ResultDigest(result)})
 	}
-	return s.finish(tx, outcome, decided.read(outcome, result))
+	return s.finish(tx, leases, decided, outcome, read(outcome, result))
 }
 
-func (c call) read(outcome spec.CallOutcome, text []byte) rules.Result {
-	if c.Record.Yields && outcome == spec.ToolSucceeded {
-		return rules.NewResult(c.Record.GuardStatement, c.Position, text)
+func read(outcome spec.CallOutcome, text []byte) rules.Result {
+	if outcome == spec.ToolSucceeded {
+		return rules.NewResult(text)
 	}
-	return rules.Result{Call: c.Record.GuardStatement, Digest: spec.ResultDigest(text)}
+	return rules.Result{Digest: spec.ResultDigest(text)}
 }
 
 // finish is the only way in which a result becomes a fact.
-func (s *Service) finish(tx *ledger.Tx, outcome spec.CallOutcome, result rules.Result) (spec.GuardRecord, error) {
-	c, leases, err := s.allowed(tx.Context(), result.Call.CallID)
+func (s *Service) finish(tx *ledger.Tx, leases line, c call, outcome spec.CallOutcome, result rules.Result) (spec.GuardRecord, error) {
 	r := &c.Record
 	switch {
-	case err != nil:
-		return spec.GuardRecord{}, err
+	case r.Ruling != spec.RulingAllow:
+		return spec.GuardRecord{}, errNotAllowed
 	case r.Outcome == outcome && r.ResultDigest == result.Digest:
 		return *r, nil
 	case r.Outcome != "" && r.Outcome != spec.ToolUnknown:
@@ -79,7 +79,7 @@ func (s *Service) finish(tx *ledger.Tx, outcome spec.CallOutcome, result rules.R
 	var derived []spec.LeaseFact
 	if outcome == spec.ToolSucceeded && leases.live(tx) == nil {
 		for i, use := range c.Uses {
-			derivation := leases[i].Derive(use, result, tx.Now(), newFactID)
+			derivation := leases[i].Derive(use, result.Of(r.GuardStatement, c.Position), tx.Now(), newFactID)
 			for _, fact := range derivation.Changed {
 				if s.saveFact(tx, fact); i == 0 && !fact.Stale {
 					derived = append(derived, fact.LeaseFact)

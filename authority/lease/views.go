@@ -63,7 +63,7 @@ func (s *Service) ClosedTo(ctx context.Context, caller *identity.Caller, id spec
 	if caller.Agent() == "" {
 		return false, nil
 	}
-	leases, err := s.load(ctx, id)
+	leases, _, err := s.load(ctx, id, "")
 	return s.closedTo(caller, leases), err
 }
 

@@ -63,9 +63,15 @@ type Result struct {
 }
 
 // NewResult reads the bytes that a call returned.
-func NewResult(call spec.GuardStatement, position int64, text []byte) Result {
+func NewResult(text []byte) Result {
 	tree, err := parse(bytes.TrimPrefix(text, []byte("\ufeff")), exactName) // Only the guard reads it.
-	return Result{call, position, spec.ResultDigest(text), tree, err}
+	return Result{Digest: spec.ResultDigest(text), tree: tree, err: err}
+}
+
+// Of returns the result as that of a call.
+func (r Result) Of(call spec.GuardStatement, position int64) Result {
+	r.Call, r.Position = call, position
+	return r
 }
 
 // Derivation is what a result does to one lease.

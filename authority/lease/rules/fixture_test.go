@@ -85,7 +85,7 @@ func (w *world) call(leases line, r *rules.Request) (verdict rules.Verdict, fini
 	position := w.count
 	return verdict, func(result string) {
 		for i, use := range verdict.Uses {
-			leases[i].Derive(use, rules.NewResult(statement, position, []byte(result)), w.now, w.id)
+			leases[i].Derive(use, rules.NewResult([]byte(result)).Of(statement, position), w.now, w.id)
 		}
 	}
 }
