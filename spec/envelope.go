@@ -83,3 +83,11 @@ func TimeOf(unixMS int64) time.Time {
 	}
 	return time.UnixMilli(unixMS).UTC()
 }
+
+// UnixMS undoes [TimeOf].
+func UnixMS(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
