@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -69,7 +70,11 @@ func TestPointInTimeRecovery(t *testing.T) {
 	c.run(`psql -c "SELECT pg_create_restore_point('before')"`)
 	s.MustCLI(t, "alice", "send", "plans", "lost")
 	s.MustCLI(t, "alice", "device", "revoke", string(phone.Identity().Harness))
+	replica := s.MustReplicate(t) // It is left running by mistake.
 	s.Kill()
+	reincarnate := []string{"reincarnate", "--data", s.DataDir, "--database", s.DatabaseURL}
+	c.run(`for try in $(seq 600); do [ "$(psql -Atc "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")" = 2 ] && exit; sleep 0.1; done; exit 1`)
+	mustExit(t, 1, "stop every replica", parley(t, append(reincarnate, "--yes")...))
 
 	c.run(`
 		pg_ctl stop -D db -w
@@ -82,15 +87,30 @@ func TestPointInTimeRecovery(t *testing.T) {
 		pg_ctl start -D db -w -l log
 		for try in $(seq 600); do [ "$(psql -Atc 'SELECT pg_is_in_recovery()')" = f ] && exit; sleep 0.1; done; cat log; exit 1`)
 	require.ErrorContains(t, s.Start(t.Context()), "gone back in time")
-	reincarnate := []string{"reincarnate", "--data", s.DataDir, "--database", s.DatabaseURL}
 	mustExit(t, 1, "--yes", parley(t, reincarnate...))
 	require.ErrorContains(t, s.Start(t.Context()), "parley reincarnate")
+
+	// A server that knows no better writes on, past all that the replica has seen.
+	s.MustForgetWatermark(t)
+	s.MustRestart(t)
+	alice := s.MustClient(t, "alice")
+	elsewhere := rig.MustCreateRoom(t, "elsewhere", alice)
+	for range 50 {
+		rig.MustSubmit(t, alice, elsewhere, sdk.Message("a second history"))
+	}
+	_, err := alice.With(sdk.Options{HTTP: &http.Client{Transport: replica.Transport()}, RetryFor: sdk.NoRetry}).Submit(t.Context(), elsewhere, sdk.Message("no"))
+	rig.MustBeRefused(t, "a send to the replica", err, spec.Unavailable, "")
+	rig.Eventually(t, "the replica says why", func() bool { return strings.Contains(replica.Log(), "gone back in time") })
+	replica.Kill()
+	require.ErrorContains(t, replica.Start(t.Context()), "gone back in time")
+	require.NoError(t, s.Stop())
+
 	mustExit(t, 0, "incarnation", parley(t, append(reincarnate, "--yes")...))
 	s.MustRestart(t)
 
 	s.MustCLI(t, "alice", "send", "plans", "after")
 	assert.Equal(t, []string{"only in the archive", "after"}, said(t, s, "alice", "plans"))
-	_, err := sdk.Call(t.Context(), phone, spec.GetSelf, nil)
+	_, err = sdk.Call(t.Context(), phone, spec.GetSelf, nil)
 	assert.Contains(t, []spec.Code{spec.Revoked, spec.Unauthenticated}, spec.CodeOf(err), err)
 	mustExit(t, 1, "another Parley process", parley(t, append(reincarnate, "--yes")...))
 }

@@ -62,6 +62,7 @@ func TestNobodyReturnsWithoutADecision(t *testing.T) {
 			rig.MustBeRefused(t, name, signIn(name), spec.Forbidden, "readmitted")
 		}
 		assert.Equal(t, len(passkeys), strings.Count(s.MustCLI(t, "alice", "admin", "people"), "once readmitted"))
+		assert.Contains(t, s.CLI(t, "alice", "admin", "doctor").Stdout, "4 of its people cannot sign in")
 
 		s.MustCLI(t, "alice", "admin", "offboard", "leaver")
 		stolen := passkeys["robbed"]

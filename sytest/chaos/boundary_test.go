@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"parley/clients/sdk"
 	"parley/internal/store"
@@ -18,7 +20,7 @@ import (
 
 func TestPostgresDurabilityBoundary(t *testing.T) {
 	t.Parallel()
-	w, ctx := newWorld(t), t.Context()
+	w, ctx := newWorld(t, fmt.Sprintf("[files]\nfolder = %q\n", t.TempDir())), t.Context()
 	alice, bob := w.device("alice"), w.device("bob")
 	room := rig.MustCreateRoom(t, "plans", alice, bob)
 	first := sdk.Message("while all is well")
@@ -28,6 +30,13 @@ func TestPostgresDurabilityBoundary(t *testing.T) {
 
 	t.Log("any replica serves any client")
 	w.shareWhatIsNotInTheLog(alice, bob, room)
+
+	t.Log("a budget is spent once, whichever replica is asked")
+	w.shareABudget(alice, room)
+
+	insisting := &spec.WithBody[spec.Offer]{Body: spec.NewOffer("test")}
+	insisting.Body.Profile.Durability = spec.AcceptedDurable
+	require.Equal(t, spec.AcceptedDurable, rig.MustCall(t, w.at(1, alice), spec.Handshake, insisting).Profile.Durability)
 
 	t.Log("a commit whose wait was cancelled is neither confirmed nor read")
 	w.cancelAWait()
@@ -66,6 +75,8 @@ func TestPostgresDurabilityBoundary(t *testing.T) {
 	local := rig.MustSubmit(t, w.at(0, alice), room, lowered)
 	require.Equal(t, spec.AcceptedLocal, local.State)
 	require.Equal(t, durable, rig.MustSubmit(t, w.at(0, alice), room, first))
+	_, err = sdk.Call(ctx, w.at(0, alice), spec.Handshake, insisting)
+	rig.MustBeRefused(t, "a client that insists on a standby", err, spec.DowngradeRefused, "durability")
 	restartWith("")
 	require.Equal(t, local, rig.MustSubmit(t, w.at(0, alice), room, lowered))
 	require.Equal(t, spec.AcceptedDurable, rig.MustSubmit(t, w.at(0, alice), room, sdk.Message("with it again")).State)
@@ -104,6 +115,31 @@ func (w *world) cancelAWait() {
 	require.ErrorIs(t, *outcome.Load(), store.ErrUnconfirmed)
 	_, err = store.One(ctx, db, store.Value[int64], mark)
 	require.ErrorIs(t, err, store.ErrNoStandby)
+}
+
+func (w *world) shareABudget(owner *sdk.Client, room spec.RoomID) {
+	t, ctx := w.t, w.t.Context()
+	const perHour = 3
+	bot, err := rig.EnrolAgent(ctx, w.replicas[0].URL, w.replicas[0].MustSoftkey(t, "alice"), "bot")
+	require.NoError(t, err)
+	rig.MustCall(t, w.at(0, owner), spec.AllowAgent, &spec.ToAgent[spec.Terms]{Agent: "bot", Body: spec.Terms{Room: room, Budget: spec.Budget{TurnsPerHour: perHour}}})
+	var mentions []spec.Mention
+	for range 4 * perHour {
+		mentions = append(mentions, spec.Mention{Room: room, Event: rig.MustSubmit(t, w.at(0, owner), room, sdk.Message("@alice/bot hello")).EventID})
+	}
+	var started atomic.Int64
+	var asking errgroup.Group
+	for i, mention := range mentions {
+		asking.Go(func() error {
+			turn, err := sdk.Call(ctx, w.at(i%2, bot), spec.StartTurn, &spec.WithBody[spec.Mention]{Body: mention})
+			if turn.State == spec.Processing {
+				started.Add(1)
+			}
+			return err
+		})
+	}
+	require.NoError(t, asking.Wait())
+	require.EqualValues(t, perHour, started.Load())
 }
 
 func (w *world) shareWhatIsNotInTheLog(alice, bob *sdk.Client, room spec.RoomID) {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
+	"parley/sytest/seaweed"
 )
 
 var (
@@ -22,7 +24,9 @@ var (
 
 func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	t.Parallel()
-	w, ctx := newWorld(t), t.Context()
+	objects := newLink(t, nil, seaweed.MustStart(t).EndpointURL().Host)
+	w, ctx := newWorld(t, seaweed.Settings(objects.address)), t.Context()
+	w.objects = objects
 	partner := rig.MustStart(t, rig.Options{Domain: "partner.test", People: []string{"dave"}})
 	require.NoError(t, rig.Link(ctx, w.replicas[0], partner))
 	alice, bob, carol, dave := w.device("alice"), w.device("bob"), w.device("carol"), partner.MustEnrol(t, "dave")
@@ -53,9 +57,12 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	tr.chat(alice, hasty(alice).Submit, there)
 	tr.chat(bob, readers["the first replica"].Submit, there)
 	tr.chat(dave, dave.Submit, there)
+	tr.share(bob.With(sdk.Options{HTTP: w.balancer(), RetryFor: 2 * time.Minute}), here)
 	tr.ask(hasty(carol), hasty(bot), here)
 	tr.revoke(hasty(carol), func() (*sdk.Client, error) { return w.enrol(running, "carol") }, here)
-	rig.Eventually(t, "an agent has answered and a device is revoked", func() bool { return tr.answered.Load() > 0 && tr.revoked.Load() > 0 })
+	rig.Eventually(t, "an agent has answered, a file is shared and a device is revoked", func() bool {
+		return tr.answered.Load() > 0 && tr.shared.Load() > 0 && tr.revoked.Load() > 0
+	})
 
 	dice, struck := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	var order []int
@@ -80,6 +87,9 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 		seen[room] = gather(t, room, sides[0], sides[1], tr.sends[room], readers)
 		require.NoError(t, seen[room].Check(tr.revocations))
 	}
+	for i, file := range tr.files {
+		require.Equal(t, file.content, persist(t, "an accepted file is downloaded", func() (string, error) { return download(ctx, w.at(i%2, alice), file.id) }))
+	}
 	log := persist(t, "the audit log is read", func() ([]spec.AuditEntry, error) {
 		return collect(alice.Audit(ctx, spec.AuditQuery{From: 1, Limit: 1000}))
 	})
@@ -88,8 +98,8 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	persist(t, "the audit tree verifies", func() (spec.Checkpoint, error) { return alice.VerifyAudit(ctx, nil) })
 	plantFaults(t, seen[here], log, tr.revocations)
 	t.Logf("seed %d, %d faults in %s: %v", *seed, *faultCount, time.Since(tr.began).Round(time.Second), struck)
-	t.Logf("%d messages at home, %d at the partner, %d answers by the agent, %d revocations, %d calls repeated, %d log entries; refusals: %v",
-		len(seen[here].Final), len(seen[there].Final), tr.answered.Load(), len(tr.revocations), tr.retried.Load(), len(log), tr.refusals)
+	t.Logf("%d messages at home, %d at the partner, %d files, %d answers by the agent, %d revocations, %d calls repeated, %d log entries; refusals: %v",
+		len(seen[here].Final), len(seen[there].Final), len(tr.files), tr.answered.Load(), len(tr.revocations), tr.retried.Load(), len(log), tr.refusals)
 }
 
 func admit(t *testing.T, host *sdk.Client, room spec.RoomID, guest *sdk.Client, address string) {
@@ -126,6 +136,15 @@ func gather(t *testing.T, room spec.RoomID, owner, guest *sdk.Client, sends []Se
 		persist(t, "the chain verifies", func() (sdk.RoomReport, error) { return c.VerifyRoom(t.Context(), room) })
 	}
 	return seen
+}
+
+func download(ctx context.Context, c *sdk.Client, id spec.ArtifactID) (string, error) {
+	var content strings.Builder
+	file, err := c.File(ctx, id)
+	if err == nil {
+		err = c.Download(ctx, &file, &content)
+	}
+	return content.String(), err
 }
 
 func collect[T any](all func(func(*T, error) bool)) (values []T, err error) {

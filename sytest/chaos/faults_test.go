@@ -44,6 +44,7 @@ var faults = []fault{
 	}},
 	{"cut connections to the database", func(w *world, _ *rig.Server, lasts time.Duration) { w.db.primary.clients.sever(lasts) }},
 	{"cut connections from the partner", func(w *world, _ *rig.Server, lasts time.Duration) { w.gateways.sever(lasts) }},
+	{"cut connections to the store of files", func(w *world, _ *rig.Server, lasts time.Duration) { w.objects.sever(lasts) }},
 	{"end the database's sessions", func(w *world, _ *rig.Server, _ time.Duration) {
 		_, err := w.db.query(w.db.primary, "SELECT pg_terminate_backend(pid)::int FROM pg_stat_activity WHERE usename = 'parley'")
 		require.NoError(w.t, err)
@@ -54,7 +55,7 @@ func (d *database) outage(n *node, lasts time.Duration) {
 	n.crash()
 	time.Sleep(lasts)
 	d.start(n)
-	d.awaitStandby()
+	d.awaitStandbyOf(d.primary)
 }
 
 func (l *link) stall(lasts time.Duration) {

@@ -67,6 +67,7 @@ func startDatabase(t *testing.T) *database {
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "password"), []byte(d.password), 0o644))
 	d.run("initdb", "--pgdata", d.primary.folder, "--username=admin", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync", "--wal-segsize=1")
 	d.start(d.primary)
+	d.waitFor("*")
 	d.follow()
 	for _, statement := range []string{
 		"CREATE ROLE parley LOGIN PASSWORD '" + d.password + "' IN ROLE pg_read_all_stats", "ALTER DATABASE postgres OWNER TO parley",
@@ -78,8 +79,10 @@ func startDatabase(t *testing.T) *database {
 }
 
 // url names every node, as an operator's would. Its user is no superuser.
-func (d *database) url() string {
-	return "postgres://parley:" + d.password + "@" + d.hosts + "/postgres?sslmode=disable"
+func (d *database) url() string { return d.urlOf(d.hosts) }
+
+func (d *database) urlOf(hosts string) string {
+	return "postgres://parley:" + d.password + "@" + hosts + "/postgres?sslmode=disable"
 }
 
 func (d *database) adminURL(address string) string {
@@ -123,7 +126,7 @@ func (d *database) await(n *node, what, statement string) {
 func (d *database) start(n *node) {
 	_, port, _ := net.SplitHostPort(n.address)
 	n.process = d.command("postgres", "-D", n.folder, "--port="+port, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--shared_buffers=32MB",
-		"--synchronous_standby_names=*", "--wal_keep_size=1GB", "--wal_retrieve_retry_interval=100ms", "--max_connections=200")
+		"--wal_keep_size=1GB", "--wal_retrieve_retry_interval=100ms", "--max_connections=200")
 	require.NoError(d.t, n.process.Start())
 	d.await(n, "PostgreSQL answers", "SELECT 1")
 }
@@ -137,20 +140,39 @@ func (n *node) crash() {
 	}
 }
 
+// waitFor sets the primary's synchronous_standby_names, which later copies of it inherit.
+func (d *database) waitFor(standbys string) {
+	for _, statement := range []string{"ALTER SYSTEM SET synchronous_standby_names = '" + standbys + "'", "SELECT pg_reload_conf()::int"} {
+		_, err := d.query(d.primary, statement)
+		require.NoError(d.t, err)
+	}
+}
+
 // follow makes the standby afresh from the primary.
 func (d *database) follow() {
 	d.standby.crash()
-	require.NoError(d.t, os.RemoveAll(d.standby.folder))
 	d.primary.standbys.cut()
 	d.primary.standbys.frozen.Store(false)
-	d.run("pg_basebackup", "--dbname", d.adminURL(d.primary.standbys.address), "--pgdata", d.standby.folder,
-		"--write-recovery-conf", "--checkpoint=fast", "--wal-method=fetch", "--no-sync", "--no-manifest")
-	d.start(d.standby)
-	d.awaitStandby()
+	d.copyTo(d.standby, d.primary.standbys.address)
+	d.awaitStandbyOf(d.primary)
 }
 
-func (d *database) awaitStandby() {
-	d.await(d.primary, "the standby is synchronous", "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'")
+// copyTo starts a node as a standby of the server at an address.
+func (d *database) copyTo(n *node, from string) {
+	require.NoError(d.t, os.RemoveAll(n.folder))
+	d.run("pg_basebackup", "--dbname", d.adminURL(from), "--pgdata", n.folder,
+		"--write-recovery-conf", "--checkpoint=fast", "--wal-method=fetch", "--no-sync", "--no-manifest")
+	d.start(n)
+}
+
+func (d *database) promote(n *node) {
+	_, err := d.query(n, "SELECT pg_promote(FALSE)::int")
+	require.NoError(d.t, err)
+	d.await(n, "the standby is promoted", "SELECT 1 WHERE NOT pg_is_in_recovery()")
+}
+
+func (d *database) awaitStandbyOf(n *node) {
+	d.await(n, "the standby is synchronous", "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'")
 }
 
 // cancelWaits ends the waits for the standby, which makes their commits visible on the primary alone.
@@ -163,9 +185,7 @@ func (d *database) cancelWaits() (cancelled int) {
 func (d *database) failOver() {
 	d.primary.standbys.frozen.Store(true)
 	d.primary.standbys.cut()
-	_, err := d.query(d.standby, "SELECT pg_promote(FALSE)::int")
-	require.NoError(d.t, err)
-	d.await(d.standby, "the standby is promoted", "SELECT 1 WHERE NOT pg_is_in_recovery()")
+	d.promote(d.standby)
 	d.primary, d.standby, d.third = d.standby, d.third, d.primary
 	d.follow()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,13 +20,20 @@ type traffic struct {
 	stopping atomic.Bool
 	running  sync.WaitGroup
 
-	accepted, answered, revoked, retried atomic.Int64
+	accepted, answered, shared, revoked, retried atomic.Int64
 
 	mu          sync.Mutex
 	sends       map[spec.RoomID][]Send
 	states      map[spec.Acceptance]int // as the home domain signed them
 	refusals    map[spec.Code]int
 	revocations []Revocation
+	files       []sentFile
+}
+
+// sentFile is a file whose message was accepted.
+type sentFile struct {
+	id      spec.ArtifactID
+	content string
 }
 
 type submitter func(context.Context, spec.RoomID, spec.Submission) (spec.Receipt, error)
@@ -80,6 +88,24 @@ func (tr *traffic) send(from *sdk.Client, submit submitter, room spec.RoomID, se
 
 func (tr *traffic) chat(from *sdk.Client, submit submitter, room spec.RoomID) {
 	tr.repeat(func() { _, _ = tr.send(from, submit, room, sdk.Message("hello")) })
+}
+
+// share uploads files and sends them.
+func (tr *traffic) share(from *sdk.Client, room spec.RoomID) {
+	tr.repeat(func() {
+		content := strings.Repeat(spec.RandomName()+"\n", 1000)
+		file, err := from.Upload(tr.ctx, room, sdk.FileOf("notes.txt", []byte(content)))
+		if err == nil {
+			_, err = tr.send(from, from.Submit, room, sdk.MessageWith("", file))
+		}
+		if err == nil {
+			tr.mu.Lock()
+			tr.files = append(tr.files, sentFile{file.ArtifactID, content})
+			tr.mu.Unlock()
+			tr.shared.Add(1)
+		}
+		time.Sleep(500 * time.Millisecond)
+	})
 }
 
 // ask has a person mention an agent, and plays its supervisor.

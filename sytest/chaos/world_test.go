@@ -30,16 +30,18 @@ type world struct {
 	replicas [2]*rig.Server
 	// gateways is the address by which partners reach either replica.
 	gateways *link
+	// objects is the way to the S3 store, if files are kept there.
+	objects *link
 }
 
-func newWorld(t *testing.T) *world {
+// newWorld takes the settings of the store of files.
+func newWorld(t *testing.T, files string) *world {
 	w := &world{t: t, db: startDatabase(t)}
 	listens := []string{rig.FreeAddress(), rig.FreeAddress()}
 	w.gateways = newLink(t, nil, listens...)
 	settings := func(i int) string {
 		return fmt.Sprintf("[federation]\nlisten = %q\npublic_url = 'http://%s'\n", listens[i], w.gateways.address)
 	}
-	files := fmt.Sprintf("[files]\nfolder = %q\n", t.TempDir())
 	first := rig.MustNew(t, rig.Options{Domain: "home.test", Config: files})
 	first.DatabaseURL = w.db.url()
 	require.NoError(t, os.WriteFile(filepath.Join(first.DataDir, "parley.toml"), []byte(files+settings(0)), 0o600))
