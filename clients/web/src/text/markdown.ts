@@ -41,6 +41,8 @@ markdown.core.ruler.push("attributes", ({ tokens }) => {
 
 const openLink = (href: unknown) => {
   const url = escapeHtml(String(href));
+  // Only "[label]()" gets past validateLink with no address, and would lead to this very page.
+  if (!url) return "<a>";
   return `<a href="${url}" title="${url}" target="_blank" rel="noopener noreferrer">`;
 };
 
