@@ -51,8 +51,9 @@ type WitnessQuery struct {
 
 // Extension is the latest checkpoint, and the proof that it extends an earlier one.
 type Extension struct {
-	Note        string `json:"note"`
-	Consistency []Hash `json:"consistency"`
+	Note        string     `json:"note"`
+	Consistency []Hash     `json:"consistency"`
+	Succession  Succession `json:"succession,omitempty" doc:"Of the audit key, up to the one that signed."`
 }
 
 // Testimony is a witness's report. It enters the log, so the next checkpoint must be larger.

@@ -31,18 +31,22 @@ CREATE TABLE audit_checkpoints (size INTEGER PRIMARY KEY, note TEXT NOT NULL);`}
 
 // Service is one domain's audit log.
 type Service struct {
-	db        *store.DB
-	ledger    *ledger.Ledger
-	directory *identity.Directory
-	policy    *policy.Engine
-	signer    spec.Signer
-	keyring   spec.Keyring
-	growing   sync.Mutex
+	db         *store.DB
+	ledger     *ledger.Ledger
+	directory  *identity.Directory
+	policy     *policy.Engine
+	signer     spec.Signer
+	keyring    spec.Keyring
+	succession func() spec.Succession
+	growing    sync.Mutex
 }
 
 // New returns the audit log of the ledger's domain.
 func New(l *ledger.Ledger, directory *identity.Directory, engine *policy.Engine, key *keys.Domain) *Service {
-	return &Service{db: l.DB(), ledger: l, directory: directory, policy: engine, signer: key.Signer(spec.AuditKey), keyring: key.Keyring()}
+	return &Service{
+		db: l.DB(), ledger: l, directory: directory, policy: engine,
+		signer: key.Signer(spec.AuditKey), keyring: key.Keyring(), succession: key.Succession,
+	}
 }
 
 func (s *Service) check(ctx context.Context, caller *identity.Caller) error {

@@ -47,7 +47,7 @@ func (w *Witnesses) Extension(ctx context.Context, _ *workloads.Caller, in *spec
 	if err == nil && in.OldSize > 0 && in.OldSize <= latest.size {
 		proof, err = tlog.ProveTree(latest.size, in.OldSize, w.Log.newTree(ctx))
 	}
-	return spec.Extension{Note: latest.note, Consistency: specHashes(proof)}, err
+	return spec.Extension{Note: latest.note, Consistency: specHashes(proof), Succession: w.Log.succession().Of(spec.AuditKey)}, err
 }
 
 // Testify records a witness's report.

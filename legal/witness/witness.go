@@ -133,6 +133,9 @@ func (w *witness) advance(ctx context.Context) error {
 	}
 	tree, err := w.treeOf(latest.Note)
 	if err == nil {
+		err = w.core.Learn(latest.Succession)
+	}
+	if err == nil {
 		err = w.core.CheckpointInForce(ctx, latest.Note)
 	}
 	switch w.Succession = w.core.Succession(); {
