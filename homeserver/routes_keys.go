@@ -24,7 +24,13 @@ func (s *Server) routeKeys() {
 	api.Handle(s.api, spec.ListKeys, s.rotation.List)
 	api.Handle(s.api, spec.RotateDomainKey, s.rotation.Rotate)
 
-	s.compromises = &compromise.Service{Ledger: s.ledger, Directory: s.directory, Approvals: s.approvals, Rooms: s.rooms, Revoke: s.people.RevokeLost}
+	s.compromises = &compromise.Service{
+		Ledger: s.ledger, Directory: s.directory, Approvals: s.approvals, Rooms: s.rooms, People: s.people,
+		PartnerState: func(tx *ledger.Tx, domain string) (spec.PeerState, error) {
+			peer, err := s.peers.Current(tx, domain)
+			return peer.State, err
+		},
+	}
 	api.Handle(s.api, spec.DeclareCompromise, s.compromises.Declare)
 	api.Handle(s.api, spec.ListCompromises, s.compromises.List)
 	api.Handle(s.api, spec.ListSuspects, s.compromises.Suspects)

@@ -101,24 +101,26 @@ func (s *Service) Judge(tx *ledger.Tx, compromise string, events []*Stored, judg
 	return nil
 }
 
-// Window is whose events to look for, and of when.
+// Window is whose events to look for, and of when: a person's and their agents', or a partner's people's.
 type Window struct {
-	Member      spec.PersonID
-	Harness     spec.HarnessID
+	Person      spec.PersonID
+	Partner     string
+	Harness     spec.HarnessID // if only one of the person's
 	From, Until time.Time
 }
 
 // Suspects returns a window's events that no window has yet, from the log's positions after one and up to another.
 // If there are too many for one command, it says how far it came.
 func (s *Service) Suspects(ctx context.Context, w Window, after, until int64) (found []*Stored, reached int64, err error) {
-	events, err := store.List(ctx, s.db, scanStored, selectEnvelopes+`WHERE position > $1 AND position <= $2 AND room + 0 <> 0 AND person = $3 AND time >= $4
+	events, err := store.List(ctx, s.db, scanStored, selectEnvelopes+`WHERE position > $1 AND position <= $2 AND room + 0 <> 0 AND time >= $4
+		AND person IN (SELECT id FROM people WHERE $3 <> '' AND (id = $3 OR owner = $3) OR $6 <> '' AND home = $6)
 		AND NOT EXISTS (SELECT 1 FROM quarantined q WHERE q.room = log.room AND q.seq = log.seq AND q.compromise <> '') ORDER BY position LIMIT $5`,
-		after, until, string(w.Member), w.From.Add(-ledger.ClockTolerance).UnixMilli(), int64(spec.MaxJudged))
+		after, until, string(w.Person), w.From.Add(-ledger.ClockTolerance).UnixMilli(), int64(spec.MaxJudged), w.Partner)
 	if len(events) == spec.MaxJudged {
 		until = events[len(events)-1].Position
 	}
-	return slices.DeleteFunc(events, func(e *Stored) bool {
-		return e.Actor.Harness != w.Harness || e.sentMS() < w.From.UnixMilli() || !w.Until.IsZero() && e.sentMS() > w.Until.UnixMilli()
+	return slices.DeleteFunc(events, func(e *Stored) bool { // What came in the window counts, however a partner dated it.
+		return w.Harness != "" && e.Actor.Harness != w.Harness || max(e.sentMS(), e.loggedMS) < w.From.UnixMilli() || !w.Until.IsZero() && e.sentMS() > w.Until.UnixMilli()
 	}), until, err
 }
 

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 )
@@ -28,20 +29,25 @@ type QuarantineContent struct {
 	Edited   []EventID `json:"edited,omitempty" doc:"The messages that some of those events edit."`
 }
 
-// NewCompromise names a credential that someone else may have held, and when.
+// NewCompromise names one credential that someone else may have held, and when.
 type NewCompromise struct {
-	Harness    HarnessID `json:"harness_id" doc:"A device, or an agent's harness."`
+	Harness    HarnessID `json:"harness_id,omitzero" doc:"A device, or an agent's harness."`
+	Account    string    `json:"account,omitzero" doc:"A person whose passkey was stolen, and so any of whose devices and agents may be the thief's; or a guest who is blocked."`
+	Partner    string    `json:"partner,omitzero" doc:"A suspended partner whose keys were stolen, and so any of whose people may be the thief."`
 	From       time.Time `json:"from" doc:"The last moment at which it is known to have been safe."`
 	Until      time.Time `json:"until,omitzero" doc:"By default, the window lasts until the credential is revoked."`
 	Source     string    `json:"source" doc:"How the compromise became known."`
 	Confidence string    `json:"confidence" enum:"suspected,confirmed"`
 }
 
+// Credential names what was stolen.
+func (c NewCompromise) Credential() string { return cmp.Or(string(c.Harness), c.Account, c.Partner) }
+
 // Compromise is a window, and how far its review has come.
 type Compromise struct {
 	ID string `json:"compromise_id"`
 	NewCompromise
-	Person     PersonID  `json:"person_id"`
+	Person     PersonID  `json:"person_id,omitzero"`
 	DeclaredBy PersonID  `json:"declared_by"`
 	DeclaredAt time.Time `json:"declared_at"`
 	Searching  bool      `json:"searching,omitzero" doc:"The log is still being searched for its events."`

@@ -6,15 +6,15 @@
 package compromise
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
 	"parley/internal/identity"
-	"parley/internal/identity/account"
 	"parley/internal/identity/approval"
+	"parley/internal/identity/people"
 	"parley/internal/ledger"
 	"parley/internal/policy"
 	"parley/internal/store"
@@ -26,9 +26,9 @@ import (
 var Schema = store.Migration{Name: "compromise/1", SQL: `
 CREATE TABLE compromises (
     id TEXT PRIMARY KEY,
-    harness TEXT NOT NULL,
+    harness TEXT NOT NULL, -- empty if it is a whole account, or a partner
     person TEXT NOT NULL,
-    member TEXT NOT NULL,
+    partner TEXT NOT NULL,
     from_time INTEGER NOT NULL,
     until_time INTEGER NOT NULL, -- 0 if only the revocation ends it
     source TEXT NOT NULL,
@@ -37,7 +37,8 @@ CREATE TABLE compromises (
     declared_at INTEGER NOT NULL,
     position INTEGER NOT NULL, -- of the declaration, in the log
     searched INTEGER NOT NULL
-);`}
+);
+CREATE INDEX unsearched_compromises ON compromises (position) WHERE searched < position;`}
 
 const (
 	maxTextBytes = 500
@@ -50,15 +51,15 @@ type Service struct {
 	Directory *identity.Directory
 	Approvals *approval.Service
 	Rooms     *roomserver.Service
-	// Revoke ends a harness that was lost or stolen.
-	Revoke func(*ledger.Tx, account.Harness) error
+	People    *people.Service
+	// PartnerState says how the link with a domain stands.
+	PartnerState func(*ledger.Tx, string) (spec.PeerState, error)
 }
 
 var managing = policy.Question{Action: policy.JudgeCompromise}
 
 type window struct {
 	spec.Compromise
-	member             spec.PersonID
 	position, searched int64
 }
 
@@ -66,9 +67,12 @@ func (s *Service) find(ctx context.Context, condition string, args ...any) ([]wi
 	const count = `(SELECT count(*) FROM quarantined WHERE compromise = c.id AND judgment = `
 	return store.List(ctx, s.Ledger.DB(), func(row store.Row) (w window, err error) {
 		var fromMS, untilMS, declaredMS int64
-		err = row.Scan(&w.ID, &w.Harness, &w.Person, &w.member, &fromMS, &untilMS, &w.Source, &w.Confidence, &w.DeclaredBy, &declaredMS,
+		err = row.Scan(&w.ID, &w.Harness, &w.Person, &w.Partner, &fromMS, &untilMS, &w.Source, &w.Confidence, &w.DeclaredBy, &declaredMS,
 			&w.position, &w.searched, &w.Pending, &w.Released, &w.Rejected)
 		w.From, w.Until, w.DeclaredAt, w.Searching = spec.TimeOf(fromMS), spec.TimeOf(untilMS), spec.TimeOf(declaredMS), w.searched < w.position
+		if w.Harness == "" {
+			w.Account = string(w.Person)
+		}
 		return w, err
 	}, `SELECT c.*, `+count+`'pending'), `+count+`'released'), `+count+`'rejected') FROM compromises c WHERE `+condition+` ORDER BY position DESC`, args...)
 }
@@ -85,7 +89,7 @@ func (s *Service) load(ctx context.Context, id string) (window, error) {
 	return found[0], nil
 }
 
-// Declare revokes a harness, and returns once its events in the window are in quarantine.
+// Declare revokes a credential, and returns once its events in the window are in quarantine.
 func (s *Service) Declare(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.NewCompromise]) (spec.Compromise, error) {
 	id := spec.RandomName()
 	err := s.Approvals.Guard(ctx, caller, func(tx *ledger.Tx) (approval.Plan, error) { return s.plan(tx, caller, id, in.Body) })
@@ -110,14 +114,7 @@ func (s *Service) plan(tx *ledger.Tx, caller *identity.Caller, id string, in spe
 	if plan.Record, err = s.Directory.Authorize(tx, caller, managing); err != nil {
 		return plan, err
 	}
-	harness, err := account.LoadHarness(tx.Context(), s.Ledger.DB(), in.Harness)
 	switch {
-	case errors.Is(err, store.ErrNoRows):
-		return plan, spec.Errorf(spec.NotFound, "there is no device with this ID")
-	case err != nil:
-		return plan, err
-	case harness.HarnessID == caller.Harness.ID:
-		return plan, spec.Errorf(spec.Conflict, "this is the device in use; declare its compromise from another")
 	case in.From.UnixMilli() <= 0 || in.From.After(tx.Now()):
 		return plan, spec.Errorf(spec.InvalidRequest, "from must be a time that has been")
 	case !in.Until.IsZero() && in.Until.Before(in.From):
@@ -126,19 +123,19 @@ func (s *Service) plan(tx *ledger.Tx, caller *identity.Caller, id string, in spe
 	if err := checkText("source", in.Source); err != nil {
 		return plan, err
 	}
-	owner, err := s.Directory.Find(tx.Context(), string(harness.Person))
+	stolen, err := s.credential(tx, caller, in)
 	from, until, untilMS := in.From.UTC().Format(time.RFC3339Nano), "its revocation", int64(0)
 	if !in.Until.IsZero() {
 		until, untilMS = in.Until.UTC().Format(time.RFC3339Nano), in.Until.UnixMilli()
 	}
-	plan.Summary = fmt.Sprintf("Revoke the device %q of @%s, and put in quarantine what it sent from %s until %s.", harness.Name, owner.Handle, from, until)
-	plan.Record.Action, plan.Record.Resource, plan.Record.Details = "compromise.declare", string(in.Harness), map[string]string{
-		"of": string(harness.Person), "thumbprint": harness.Thumbprint, "from": from, "until": until, "source": in.Source, "confidence": in.Confidence,
+	plan.Summary = fmt.Sprintf("%s sent from %s until %s.", stolen.summary, from, until)
+	plan.Record.Action, plan.Record.Resource, plan.Record.Details = "compromise.declare", cmp.Or(string(in.Harness), string(stolen.person), stolen.partner), map[string]string{
+		"of": cmp.Or(string(stolen.person), stolen.partner), "thumbprint": stolen.thumbprint, "from": from, "until": until, "source": in.Source, "confidence": in.Confidence,
 	}
 	plan.Apply = func() error {
-		tx.Write(`INSERT INTO compromises VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 0)`, id, in.Harness, harness.Person, harness.Member,
+		tx.Write(`INSERT INTO compromises VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 0)`, id, in.Harness, stolen.person, stolen.partner,
 			in.From.UnixMilli(), untilMS, in.Source, in.Confidence, caller.Person.ID, tx.Now().UnixMilli(), tx.NextPosition()-1)
-		return s.Revoke(tx, harness)
+		return stolen.revoke()
 	}
 	return plan, err
 }
@@ -150,7 +147,7 @@ func (s *Service) Search(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	w := unfinished[0]
-	sought := roomserver.Window{Member: w.member, Harness: w.Harness, From: w.From, Until: w.Until}
+	sought := roomserver.Window{Person: w.Person, Partner: w.Partner, Harness: w.Harness, From: w.From, Until: w.Until}
 	found, reached, err := s.Rooms.Suspects(ctx, sought, w.searched, min(w.searched+stepEntries, w.position))
 	if err == nil && len(found) > 0 {
 		err = s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
@@ -160,7 +157,7 @@ func (s *Service) Search(ctx context.Context) (more bool, err error) {
 				return err
 			}
 			tx.Record(spec.AuditRecord{Action: "compromise.quarantine", Allowed: true, Resource: w.ID, Details: map[string]string{
-				"harness": string(w.Harness), "events": strconv.Itoa(len(found)),
+				"credential": w.Credential(), "events": strconv.Itoa(len(found)),
 			}})
 			return s.Rooms.Judge(tx, w.ID, found, spec.JudgmentPending)
 		})

@@ -61,7 +61,7 @@ func (s *Service) Adjudicate(ctx context.Context, caller *identity.Caller, in *s
 		if err == nil && len(events) < len(ids) {
 			err = spec.Errorf(spec.Conflict, "%d of these %d events are not in the window, or have been judged; list it again", len(ids)-len(events), len(ids))
 		}
-		plan.Summary = fmt.Sprintf("Have %d events in quarantine, of the device %s, %s.", len(ids), w.Harness, judgment)
+		plan.Summary = fmt.Sprintf("Have %d events in quarantine, of %s, %s.", len(ids), w.Credential(), judgment)
 		plan.Record.Action, plan.Record.Resource, plan.Record.Details = "compromise.adjudicate", w.ID, map[string]string{
 			"judgment": string(judgment), "reason": in.Body.Reason, "events": strings.Join(store.Strings(ids), " "),
 		}

@@ -39,20 +39,21 @@ func (s *session) listKeys(keys spec.KeyList, err error) error {
 
 var judgmentFlags = []flag{{"reason", "say why in `TEXT`, for the record"}}
 
-var compromiseCommands = command{use: "compromise", short: "Quarantine what a stolen device sent, and judge it", subcommands: []command{
+var compromiseCommands = command{use: "compromise", short: "Quarantine what was sent with a stolen credential, and judge it", subcommands: []command{
 	{
-		use: "declare DEVICE_ID", short: "Revoke a device, and quarantine what it sent in a window; needs approval", run: declareCompromise,
+		use: "declare [DEVICE_ID]", short: "Revoke a device or an account's passkeys, and quarantine what it sent in a window; needs approval", run: declareCompromise,
 		long:    "If you are unsure when it began, choose the earlier time.",
 		example: `  parley admin compromise declare DEVICE_ID --from "2027-03-01 18:00" --source "Laptop reported stolen"`,
 		flags: []flag{
+			{"account", "a passkey was stolen: take every device and agent of `PERSON`"}, {"partner", "take all the people of the suspended partner `DOMAIN`"},
 			{"from", "the last `TIME` at which it is known to have been safe"}, {"until", "end the window at `TIME`, and not with the revocation"},
 			{"source", "say in `TEXT` how it became known"}, {"confirmed", "it is certain, and not only suspected"},
 		},
 	},
 	{use: "list", short: "List the windows: all, or without the administrator's role your own", run: func(s *session) error {
 		all, err := call(s, spec.ListCompromises, spec.Empty{})
-		return list(s, each(all.Compromises, err), "WINDOW,DEVICE,FROM,UNTIL,PENDING,RELEASED,REJECTED,SOURCE", func(c *spec.Compromise) row {
-			return row{c.ID, c.Harness, c.From, cmp.Or(c.Until, c.DeclaredAt), c.Pending, c.Released, c.Rejected, c.Source}
+		return list(s, each(all.Compromises, err), "WINDOW,OF,FROM,UNTIL,PENDING,RELEASED,REJECTED,SOURCE", func(c *spec.Compromise) row {
+			return row{c.ID, c.Credential(), c.From, cmp.Or(c.Until, c.DeclaredAt), c.Pending, c.Released, c.Rejected, c.Source}
 		})
 	}},
 	{use: "events WINDOW", short: "List a window's events, with the text of those in your rooms", run: listSuspects},
@@ -61,7 +62,10 @@ var compromiseCommands = command{use: "compromise", short: "Quarantine what a st
 }}
 
 func declareCompromise(s *session) error {
-	asked := spec.NewCompromise{Harness: spec.HarnessID(s.value("DEVICE_ID")), Source: s.value("source"), Confidence: cmp.Or(when(s.has("confirmed"), "confirmed"), "suspected")}
+	asked := spec.NewCompromise{
+		Harness: spec.HarnessID(s.value("DEVICE_ID")), Account: s.value("account"), Partner: s.value("partner"),
+		Source: s.value("source"), Confidence: cmp.Or(when(s.has("confirmed"), "confirmed"), "suspected"),
+	}
 	var fromErr, untilErr error
 	asked.From, fromErr = s.moment("from")
 	asked.Until, untilErr = s.moment("until")
@@ -75,7 +79,7 @@ func (s *session) describeCompromise(c spec.Compromise, err error) error {
 	if err != nil {
 		return err
 	}
-	return s.describe(c, row{"Window", c.ID}, row{"Revoked", c.Harness},
+	return s.describe(c, row{"Window", c.ID}, row{"Of", c.Credential()},
 		row{"Events", fmt.Sprintf("%d pending, %d released, %d rejected", c.Pending, c.Released, c.Rejected)})
 }
 
