@@ -50,7 +50,7 @@ fresh budget.`,
 		if err != nil {
 			return err
 		}
-		return s.report(published, "The card is now signed by the key %s", published.CardKey)
+		return s.report(published, "The card is now signed by the key %s, and for 30 days also by the last", published.CardKey)
 	}},
 }
 

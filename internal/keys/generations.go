@@ -177,3 +177,14 @@ func (d *Domain) DomainKeyOf(kind spec.KeyKind, generation int64) (domainKey int
 	}
 	return domainKey
 }
+
+// Previous returns the domain key that was in use before the present one, and until when. The time is zero if there was none.
+func (d *Domain) Previous() (domainKey int, until time.Time) {
+	present := 0
+	for _, r := range d.inUse.Load().rotations {
+		if r.Kind == spec.DomainKeyKind {
+			domainKey, present, until = present, r.DomainKey, spec.TimeOf(r.TimeMS)
+		}
+	}
+	return domainKey, until
+}

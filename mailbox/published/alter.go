@@ -38,8 +38,8 @@ func (s *Service) end(tx *ledger.Tx, r *route) error {
 
 // RotateKey has the card signed by a new key.
 func (s *Service) RotateKey(ctx context.Context, owner *identity.Caller, in *spec.OfPublished) (spec.Published, error) {
-	return s.alter(ctx, owner, mayWithdraw, "a2a.rotate_key", s.ownRoute(owner, in.Agent), func(_ *ledger.Tx, r *route) error {
-		r.Terms.KeyEpoch, r.Terms.DomainKey = r.Terms.KeyEpoch+1, s.key.Current()
+	return s.alter(ctx, owner, mayWithdraw, "a2a.rotate_key", s.ownRoute(owner, in.Agent), func(tx *ledger.Tx, r *route) error {
+		r.Terms.KeyEpoch, r.Terms.KeyRotatedAt = r.Terms.KeyEpoch+1, tx.Now()
 		return nil
 	})
 }

@@ -90,7 +90,7 @@ func (s *Service) describe(ctx context.Context, r route) (spec.Published, error)
 		traffic[id] = spec.A2ACaller{Tasks: tasks, LastTaskAt: spec.TimeOf(lastMS)}
 		return err
 	})
-	_, key := s.cardKey(r)
+	_, key := s.cardKey(r, s.cardKeys(r)[0])
 	published := spec.Published{
 		RouteID: r.Subject, CardURL: url + spec.A2APath + r.Subject + spec.A2ACardPath, CardKey: key.KeyID,
 		Agent: agent.Profile, CardTerms: r.Terms.CardTerms, Grant: r.GrantState, Seat: seat,

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acrypto"
@@ -19,11 +20,33 @@ import (
 	"parley/spec"
 )
 
-const bearer = "bearer"
+const (
+	bearer = "bearer"
+	// keyOverlap is how long a card is also signed by its last key, which thereby vouches for the next.
+	keyOverlap   = 30 * 24 * time.Hour
+	keyExtension = "urn:parley:a2a:card-key"
+)
+
+// keyName says from what a card's key derives.
+type keyName struct{ epoch, domainKey int }
+
+// cardKeys returns the key of a card, and then any that its owner or the domain has lately rotated away.
+func (s *Service) cardKeys(r route) []keyName {
+	now, names := s.ledger.Now(), []keyName{{r.Terms.KeyEpoch, s.key.Current()}}
+	if now.Sub(r.Terms.KeyRotatedAt) < keyOverlap {
+		names = append(names, keyName{r.Terms.KeyEpoch - 1, s.key.Current()})
+	}
+	if previous, until := s.key.Previous(); now.Sub(until) < keyOverlap {
+		for _, name := range names {
+			names = append(names, keyName{name.epoch, previous})
+		}
+	}
+	return names
+}
 
 // cardKey is a route's own, so two cards do not show that they have one owner, and the gateway can sign none.
-func (s *Service) cardKey(r route) (ed25519.PrivateKey, jose.JSONWebKey) {
-	private := s.key.PrivateKey(fmt.Sprintf("a2a-card/%s/%d", r.Subject, r.Terms.KeyEpoch), r.Terms.DomainKey)
+func (s *Service) cardKey(r route, name keyName) (ed25519.PrivateKey, jose.JSONWebKey) {
+	private := s.key.PrivateKey(fmt.Sprintf("a2a-card/%s/%d", r.Subject, name.epoch), name.domainKey)
 	public := jose.JSONWebKey{Key: private.Public(), Algorithm: string(jose.EdDSA), Use: "sig"}
 	thumbprint, _ := public.Thumbprint(crypto.SHA256) // It fails only for an unknown type of key.
 	public.KeyID = spec.Hash(thumbprint).String()
@@ -58,19 +81,29 @@ func encode(card *a2a.AgentCard) []byte {
 
 func (s *Service) signed(ctx context.Context, r route, gatewayURL string) (spec.A2ARoute, error) {
 	base := gatewayURL + spec.A2APath + r.Subject
-	private, public := s.cardKey(r)
-	signer, err := a2acrypto.NewSigner(a2acrypto.SignerConfig{PrivateKey: private, KeyID: public.KeyID, JWKSURL: base + spec.A2AKeysPath})
-	if err != nil {
-		return spec.A2ARoute{}, err
+	card, names := cardOf(r.Terms.CardTerms, base), s.cardKeys(r)
+	if len(names) > 1 {
+		_, newest := s.cardKey(r, names[0])
+		card.Capabilities.Extensions = []a2a.AgentExtension{{
+			URI: keyExtension, Description: "The card has a new key, which callers should pin.", Params: map[string]any{"kid": newest.KeyID},
+		}}
 	}
-	card := cardOf(r.Terms.CardTerms, base)
-	signature, err := signer.Sign(ctx, encode(card))
-	if err != nil {
-		return spec.A2ARoute{}, err
+	unsigned := encode(card)
+	var keys jose.JSONWebKeySet
+	for _, name := range names {
+		private, public := s.cardKey(r, name)
+		signer, err := a2acrypto.NewSigner(a2acrypto.SignerConfig{PrivateKey: private, KeyID: public.KeyID, JWKSURL: base + spec.A2AKeysPath})
+		if err != nil {
+			return spec.A2ARoute{}, err
+		}
+		signature, err := signer.Sign(ctx, unsigned)
+		if err != nil {
+			return spec.A2ARoute{}, err
+		}
+		card.Signatures, keys.Keys = append(card.Signatures, *signature), append(keys.Keys, public)
 	}
-	card.Signatures = []a2a.AgentCardSignature{*signature}
 	served := spec.A2ARoute{
-		ID: r.Subject, Card: string(encode(card)), Keys: string(spec.MustEncode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{public}})),
+		ID: r.Subject, Card: string(encode(card)), Keys: string(spec.MustEncode(keys)),
 		Open: r.Terms.Open, Direct: r.Terms.Direct, NoFiles: r.Terms.NoFiles,
 	}
 	for _, c := range r.Terms.Callers {
@@ -88,7 +121,7 @@ func (s *Service) Routes(ctx context.Context, _ *workloads.Caller, in *spec.A2AR
 	}
 	version := sha256.New()
 	for _, r := range routes {
-		fmt.Fprintln(version, url, r.Subject, spec.MustEncode(r.Terms))
+		fmt.Fprintln(version, url, r.Subject, spec.MustEncode(r.Terms), s.cardKeys(r))
 	}
 	list = spec.A2ARoutes{Version: spec.Hash(version.Sum(nil)).String(), RequestsPerSecond: s.gateway.RequestsPerSecond}
 	for i := 0; i < len(routes) && list.Version != in.Known; i++ {

@@ -99,7 +99,7 @@ func (s *Service) publish(tx *ledger.Tx, owner *identity.Caller, agent spec.Prof
 	if err != nil {
 		return r, nil, err
 	}
-	if r.Subject, r.Terms.DomainKey = spec.RandomName()+spec.RandomName(), s.key.Current(); len(live) > 0 {
+	if r.Subject = spec.RandomName() + spec.RandomName(); len(live) > 0 {
 		r = live[0]
 		authority.End(tx, spec.EndReplaced, r.GrantID)
 	}

@@ -72,11 +72,17 @@ type Service struct {
 
 	queued  *semaphore.Weighted
 	rates   func() *lru.Cache[string, *rate.Limiter]
+	hours   func() *lru.Cache[spec.GrantID, *lastHour]
 	recent  recent
 	watches watches
 	stopped chan struct{}
 	// listened is set from a call of Listen until something is next published.
 	listened atomic.Bool
+}
+
+func newCache[K comparable, V any]() *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](maxRoutes) // It fails only for a size of 0.
+	return cache
 }
 
 // New returns a service that keeps tasks in step with their agents' answers. Call it after
@@ -85,10 +91,7 @@ func New(l *ledger.Ledger, directory *identity.Directory, approvals *approval.Se
 	s := &Service{
 		db: l.DB(), ledger: l, directory: directory, approvals: approvals, rooms: rooms, grants: grants, routes: authority.KindOf[terms](grants, spec.RouteGrant),
 		files: files, key: key, gateway: gateway, queued: semaphore.NewWeighted(maxQueued), stopped: make(chan struct{}),
-		rates: sync.OnceValue(func() *lru.Cache[string, *rate.Limiter] {
-			cache, _ := lru.New[string, *rate.Limiter](maxRoutes) // It fails only for a size of 0.
-			return cache
-		}),
+		rates: sync.OnceValue(newCache[string, *rate.Limiter]), hours: sync.OnceValue(newCache[spec.GrantID, *lastHour]),
 	}
 	rooms.Extend(spec.Message, s.answer)
 	rooms.Precede(spec.MessageEdit, refuseA2AContent)

@@ -102,6 +102,9 @@ func (s *Service) send(ctx context.Context, request *spec.A2ARequest) (shown spe
 	if err == nil {
 		err = s.pace(a, "requests", 1)
 	}
+	if err == nil {
+		err = s.share(a)
+	}
 	if err != nil {
 		return shown, err
 	}

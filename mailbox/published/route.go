@@ -16,10 +16,10 @@ import (
 type terms struct {
 	Source string `json:"source"`
 	spec.CardTerms
-	RequestsPerHour int64    `json:"requests_per_hour"`
-	KeyEpoch        int      `json:"key_epoch"`
-	DomainKey       int      `json:"domain_key,omitzero"` // from which the card's key derives
-	Callers         []caller `json:"callers"`
+	RequestsPerHour int64     `json:"requests_per_hour"`
+	KeyEpoch        int       `json:"key_epoch"`
+	KeyRotatedAt    time.Time `json:"key_rotated_at,omitzero"`
+	Callers         []caller  `json:"callers"`
 }
 
 // caller has an ID besides their name, so that a name which is given again comes with no tasks.

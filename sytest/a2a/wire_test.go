@@ -59,8 +59,23 @@ func TestCardTrustRotationAndCache(t *testing.T) {
 
 	rotated := rig.MustCall(t, a.owner, spec.RotateCardKey, &spec.OfPublished{Agent: a.name})
 	require.Equal(t, http.StatusOK, cached.post("GET", spec.A2ACardPath, nil).StatusCode)
-	require.Contains(t, a.verifyCard(a.CardKey).Stderr, "No valid signatures")
+	require.Zero(t, a.verifyCard(a.CardKey).Code, "the last key vouches for the next")
+	require.Contains(t, a.read(a.post("GET", spec.A2ACardPath, nil)).text, `"kid":"`+rotated.CardKey)
 	require.Zero(t, a.verifyCard(rotated.CardKey).Code)
+	again := rig.MustCall(t, a.owner, spec.RotateCardKey, &spec.OfPublished{Agent: a.name})
+	rig.Eventually(t, "the card to name its third key", func() bool {
+		return strings.Contains(a.read(a.post("GET", spec.A2ACardPath, nil)).text, again.CardKey)
+	})
+	require.Contains(t, a.verifyCard(a.CardKey).Stderr, "No valid signatures")
+}
+
+func TestOneCallerCannotUseUpTheHour(t *testing.T) {
+	a := published(t, "--per-hour", "4")
+	other := a.newCaller("other")
+	a.send("say done")
+	a.send("say done")
+	require.Equal(t, http.StatusTooManyRequests, a.call("SendMessage", say("say done")).status)
+	other.await(other.send("say done").ID, completed)
 }
 
 func TestVersionMismatchIsNeverDowngraded(t *testing.T) {
