@@ -1,6 +1,7 @@
 package scim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -24,6 +25,22 @@ func (s *Service) accountOf(ctx context.Context, externalID, email string) (spec
 		return "", nil
 	}
 	return person, err
+}
+
+// match gives an active user the account that they have got in another way than through the
+// directory, such as by an invitation, perhaps after an administrator offboarded their last.
+func (s *Service) match(ctx context.Context, u *user) error {
+	if u.gone {
+		return nil
+	}
+	if u.person != "" {
+		if person, err := account.Load(ctx, s.DB, u.person); err != nil || !person.Offboarded() {
+			return err
+		}
+	}
+	found, err := s.accountOf(ctx, textOf(u.attributes, "externalId"), u.email())
+	u.person = cmp.Or(found, u.person)
+	return err
 }
 
 // unclaimed returns the user without an account whom the provider has vouched for.
@@ -52,7 +69,7 @@ func (s *Service) Claim(tx *ledger.Tx, person account.Account, email string) err
 	id, standing, err := s.unclaimed(tx.Context(), person.Subject, email)
 	if standing == oidc.Provisioned {
 		tx.Write(`UPDATE scim_users SET person = $2 WHERE id = $1`, id, person.PersonID)
-		s.changed.Store(true)
+		tx.Changed(changedID)
 	}
 	return err
 }

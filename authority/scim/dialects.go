@@ -28,10 +28,18 @@ var (
 	corePrefix     = regexp.MustCompile(`(?i)^urn:ietf:params:scim:schemas:core:2\.0:(User|Group):`)
 	attributeName  = regexp.MustCompile(`^[^.\[]*`)
 	filterOnMember = regexp.MustCompile(`^(\w+\[[^\]]+)\]\.(\w+ eq "[^"]*")$`)
+	hasMember      = regexp.MustCompile(`(?i)^(id eq "[^"]*" and members) (eq "[^"]*")$`)
+	hasManager     = regexp.MustCompile(`(?i)^id eq "[^"]*" and manager eq "[^"]*"$`)
 )
 
-// standardFilter rewrites Entra ID's emails[type eq "work"].value eq "…", which the grammar lacks.
-func standardFilter(text string) string { return filterOnMember.ReplaceAllString(text, "$1 and $2]") }
+// standardFilter rewrites Entra ID's emails[type eq "work"].value eq "…", which the grammar lacks,
+// and its questions about a group's member and a user's manager, who is not kept.
+func standardFilter(text string) string {
+	if hasManager.MatchString(text) {
+		return `id eq ""`
+	}
+	return hasMember.ReplaceAllString(filterOnMember.ReplaceAllString(text, "$1 and $2]"), "${1}[value $2]")
+}
 
 // standardPatch gives every operation a path, and drops those on attributes that are not
 // kept. The library would refuse the whole request for one of those, and with it a

@@ -63,8 +63,12 @@ func (s groups) Get(r *http.Request, id string) (protocol.Resource, error) {
 }
 
 func (s groups) GetAll(r *http.Request, params protocol.ListRequestParams) (protocol.Page, error) {
-	p := pager{params: params}
-	all, err := store.List(r.Context(), s.DB, scanGroup, groupQuery+`ORDER BY created_at, id`)
+	p := newPager(params)
+	rest, args, err := p.narrow(r.Context(), s.DB, "scim_groups", map[string]string{"id": "id", "displayname": "folded_name"})
+	if err != nil {
+		return answer(p.page, err)
+	}
+	all, err := store.List(r.Context(), s.DB, scanGroup, groupQuery+rest, args...)
 	for _, g := range all {
 		resource := g.resource()
 		if err == nil && mentionsMembers(r, "filter") {

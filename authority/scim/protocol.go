@@ -169,30 +169,6 @@ func equality(expression filter.Expression) (attribute, text string) {
 	return "", ""
 }
 
-// pager collects the page that a query asks for, from candidates in a stable order.
-type pager struct {
-	params protocol.ListRequestParams
-	page   protocol.Page
-}
-
-// equality is that of the query's filter, if it has one.
-func (p *pager) equality() (attribute, text string) {
-	if p.params.FilterValidator == nil {
-		return "", ""
-	}
-	return equality(p.params.FilterValidator.GetFilter())
-}
-
-func (p *pager) offer(resource protocol.Resource) {
-	resource.Attributes["id"] = resource.ID
-	if p.params.FilterValidator != nil && p.params.FilterValidator.PassesFilter(resource.Attributes) != nil {
-		return
-	}
-	if p.page.TotalResults++; p.page.TotalResults >= p.params.StartIndex && len(p.page.Resources) < p.params.Count {
-		p.page.Resources = append(p.page.Resources, resource)
-	}
-}
-
 func metaOf(createdMS, modifiedMS int64) protocol.Meta {
 	return protocol.Meta{Created: new(spec.TimeOf(createdMS)), LastModified: new(spec.TimeOf(modifiedMS))}
 }

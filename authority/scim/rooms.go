@@ -3,6 +3,8 @@ package scim
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"parley/internal/identity"
@@ -14,8 +16,8 @@ import (
 )
 
 const (
-	// sweepEvery is how soon a change is applied that a replica took, or that a room could not take then.
-	sweepEvery = time.Minute
+	changedID  = "directory"
+	retryAfter = 30 * time.Second
 	maxSeats   = 100 // in one command
 )
 
@@ -56,7 +58,6 @@ func (s *Service) Unlink(ctx context.Context, caller *identity.Caller, in *spec.
 }
 
 func (s *Service) relink(ctx context.Context, caller *identity.Caller, in *spec.RoomGroup, action string, write func(*roomserver.Change) error) (spec.Empty, error) {
-	defer s.changed.Store(true)
 	return spec.Empty{}, s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		change, err := s.Rooms.ChangeAs(tx, caller, in.Room, policy.FollowGroups)
 		if err != nil {
@@ -74,15 +75,17 @@ func (s *Service) relink(ctx context.Context, caller *identity.Caller, in *spec.
 		}
 		record.Action, record.Details = action, map[string]string{"group": g.id, "name": g.name}
 		tx.Record(record)
+		tx.Changed(changedID)
 		return write(change)
 	})
 }
 
 // seat is someone whom a room's groups have gained or lost.
 type seat struct {
-	room   spec.RoomID
-	person spec.PersonID
-	wanted bool
+	room     spec.RoomID
+	person   spec.PersonID
+	wanted   bool
+	possible bool // in the state that the room is in
 }
 
 // A built-in account is never wanted: its address is an administrator's to choose, and so opens nothing.
@@ -91,34 +94,61 @@ const unsettledSeats = `
 		SELECT DISTINCT l.room, u.person FROM scim_rooms l
 		JOIN scim_members m ON m.group_id = l.group_id JOIN scim_users u ON u.id = m.user_id
 		JOIN provider_subjects v ON v.person = u.person JOIN people p ON p.id = u.person AND p.offboarded_at = 0)
-	SELECT due.room, due.person, due.wanted FROM (
+	SELECT due.room, due.person, due.wanted, NOT due.wanted OR r.state = 'active' AND r.owner_domain = $1 FROM (
 		SELECT room, person, FALSE AS wanted FROM (SELECT room, person FROM scim_seats EXCEPT SELECT room, person FROM wanted) lost
 		UNION ALL SELECT room, person, TRUE FROM (SELECT room, person FROM wanted EXCEPT SELECT room, person FROM scim_seats) gained) due
-	JOIN rooms r ON r.id = due.room AND r.state <> 'deleted' AND (NOT due.wanted OR r.state = 'active' AND r.owner_domain = $1)
+	JOIN rooms r ON r.id = due.room AND r.state <> 'deleted'
 	ORDER BY due.room, due.wanted`
+
+// Notice is a ledger's observer.
+func (s *Service) Notice(commit ledger.Commit) {
+	waiting := s.waitingRooms()
+	if commit.Foreign || slices.ContainsFunc(commit.Changed, func(id string) bool { return id == changedID || waiting[id] }) {
+		s.filled.Store(false)
+	}
+}
+
+func (s *Service) waitingRooms() map[string]bool {
+	if rooms := s.waiting.Load(); rooms != nil {
+		return *rooms
+	}
+	return nil
+}
 
 // FillRooms is a background step that has rooms follow their groups.
 func (s *Service) FillRooms(ctx context.Context) (more bool, err error) {
-	if now := s.Ledger.Now(); s.changed.Swap(false) || now.After(s.nextSweep) {
-		s.nextSweep = now.Add(sweepEvery)
-	} else {
-		return false, nil
+	if s.filled.Swap(true) && (s.failure == nil || s.Ledger.Now().Before(s.retryAt)) {
+		return false, s.failure
 	}
 	due, err := store.List(ctx, s.DB, func(row store.Row) (d seat, err error) {
-		err = row.Scan(&d.room, &d.person, &d.wanted)
+		err = row.Scan(&d.room, &d.person, &d.wanted, &d.possible)
 		return d, err
 	}, unsettledSeats, s.Ledger.Domain().Name)
+	waiting := map[string]bool{}
+	due = slices.DeleteFunc(due, func(d seat) bool {
+		if !d.possible {
+			waiting[string(d.room)] = true
+		}
+		return !d.possible
+	})
 	for len(due) > 0 && ctx.Err() == nil {
 		n := 1
 		for n < min(len(due), maxSeats) && due[n].room == due[0].room {
 			n++
 		}
 		failure := s.Ledger.Do(ctx, func(tx *ledger.Tx) error { return s.settle(tx, due[:n]) })
-		if spec.CodeOf(failure) != spec.RoomFrozen { // One room's trouble must not hold up the rest.
+		if spec.CodeOf(failure) == spec.RoomFrozen {
+			waiting[string(due[0].room)] = true
+		} else { // One room's trouble must not hold up the rest.
 			err = errors.Join(err, failure)
 		}
 		due = due[n:]
 	}
+	if !maps.Equal(waiting, s.waitingRooms()) {
+		s.waiting.Store(&waiting)
+		s.filled.Store(false) // One of them may have changed meanwhile.
+	}
+	s.failure, s.retryAt = err, s.Ledger.Now().Add(retryAfter)
 	return false, err
 }
 

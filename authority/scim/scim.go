@@ -46,9 +46,13 @@ type Service struct {
 
 	build    sync.Once
 	protocol http.Handler
-	// changed has the rooms looked at before nextSweep.
-	changed   atomic.Bool
-	nextSweep time.Time
+	// filled means that the rooms have been looked at since anything that they follow changed.
+	filled atomic.Bool
+	// waiting is the rooms that could not take a change then.
+	waiting atomic.Pointer[map[string]bool]
+	// These belong to [Service.FillRooms].
+	failure error
+	retryAt time.Time
 }
 
 var managing = policy.Question{Action: policy.ManageProvisioning}
@@ -127,12 +131,12 @@ func (s *Service) authenticate(ctx context.Context, token string) error {
 
 // change runs one of the directory's commands, unless its token has ended meanwhile.
 func (s *Service) change(r *http.Request, action, id string, decide func(*ledger.Tx) error) error {
-	defer s.changed.Store(true)
 	return s.Ledger.Do(r.Context(), func(tx *ledger.Tx) error {
 		if err := s.authenticate(tx.Context(), tokenOf(r)); err != nil {
 			return err
 		}
 		tx.Record(spec.AuditRecord{Action: action, Allowed: true, Resource: id})
+		tx.Changed(changedID)
 		return decide(tx)
 	})
 }

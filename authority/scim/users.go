@@ -70,21 +70,27 @@ func (s users) load(ctx context.Context, id string) (user, error) {
 	return store.One(ctx, s.DB, scanUser, userQuery+`WHERE id = $1`, id)
 }
 
+// loadMatched is for a change, which may take away the address that names the account: Entra ID renames whom it deletes.
+func (s users) loadMatched(ctx context.Context, id string) (user, error) {
+	u, err := s.load(ctx, id)
+	if err == nil {
+		err = s.match(ctx, &u)
+	}
+	return u, err
+}
+
 func (s users) Get(r *http.Request, id string) (protocol.Resource, error) {
 	u, err := s.load(r.Context(), id)
 	return answer(u.resource(), err)
 }
 
 func (s users) GetAll(r *http.Request, params protocol.ListRequestParams) (protocol.Page, error) {
-	p := pager{params: params}
-	where, args := "", []any(nil)
-	switch attribute, text := p.equality(); attribute { // A directory asks this of each user in turn.
-	case "username":
-		where, args = `WHERE user_name = $1`, []any{strings.ToLower(text)}
-	case "externalid":
-		where, args = `WHERE external_id = $1`, []any{text}
+	p := newPager(params)
+	rest, args, err := p.narrow(r.Context(), s.DB, "scim_users", map[string]string{"id": "id", "username": "user_name", "externalid": "external_id"})
+	if err != nil {
+		return answer(p.page, err)
 	}
-	err := s.DB.Each(r.Context(), userQuery+where+` ORDER BY created_at, id`, args, func(row store.Row) error {
+	err = s.DB.Each(r.Context(), userQuery+rest, args, func(row store.Row) error {
 		u, err := scanUser(row)
 		if err == nil {
 			p.offer(u.resource())
@@ -127,7 +133,7 @@ func (s users) Patch(r *http.Request, id string, operations []protocol.PatchOper
 
 func (s users) update(r *http.Request, id string, change func(map[string]any)) (protocol.Resource, error) {
 	return s.edit(urgent(r), "scim.user.update", id, func(tx *ledger.Tx) (user, error) {
-		u, err := s.load(tx.Context(), id)
+		u, err := s.loadMatched(tx.Context(), id)
 		if err == nil {
 			change(u.attributes)
 		}
@@ -180,7 +186,7 @@ func (s users) save(tx *ledger.Tx, u *user) error {
 func (s users) Delete(r *http.Request, id string) error {
 	var u user
 	err := s.change(urgent(r), "scim.user.delete", id, func(tx *ledger.Tx) (err error) {
-		if u, err = s.load(tx.Context(), id); err != nil {
+		if u, err = s.loadMatched(tx.Context(), id); err != nil {
 			return err
 		}
 		tx.Write(`DELETE FROM scim_users WHERE id = $1`, id)

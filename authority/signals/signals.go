@@ -174,9 +174,10 @@ func (s *Service) find(ctx context.Context, subjects ...*subject) (named []spec.
 		case id == nil:
 		case id.User != nil || len(id.Identifiers) > 0:
 			found, err = s.find(ctx, append(id.Identifiers, id.User)...)
-		case id.Subject != "" && id.Issuer == s.Issuer && !strings.ContainsFunc(id.Subject, spec.IsControl):
+		// Okta's transmitter names its organisation as the issuer, also where people sign in at an authorization server under it.
+		case id.Subject != "" && (id.Issuer == s.Issuer || id.Issuer == s.Transmitter.Issuer) && !strings.ContainsFunc(id.Subject, spec.IsControl):
 			var person account.Account
-			if person, err = account.OfSubject(ctx, s.DB, account.Subject{Issuer: id.Issuer, ID: id.Subject}); errors.Is(err, identity.ErrNoSuchPerson) {
+			if person, err = account.OfSubject(ctx, s.DB, account.Subject{Issuer: s.Issuer, ID: id.Subject}); errors.Is(err, identity.ErrNoSuchPerson) {
 				err = nil
 			} else if !person.Offboarded() {
 				found = append(found, person.PersonID)

@@ -75,6 +75,14 @@ type claims struct {
 	DomainVerified any `json:"xms_edov"`
 }
 
+func (c claims) verified() bool {
+	word := c.Verified
+	if word == nil {
+		word = c.DomainVerified
+	}
+	return word == true || word == "true" || word == "1"
+}
+
 func (p *Provider) identify(ctx context.Context, provider *gooidc.Provider, token *oauth2.Token, nonce string) (Voucher, error) {
 	raw, _ := token.Extra("id_token").(string)
 	id, err := provider.Verifier(&gooidc.Config{ClientID: p.config.ClientID, Now: p.ledger.Now}).Verify(ctx, raw)
@@ -99,7 +107,7 @@ func (p *Provider) identify(ctx context.Context, provider *gooidc.Provider, toke
 		}
 	}
 	email, err := account.ParseEmail(c.Email)
-	if err != nil || c.Verified != true && c.Verified != "true" && c.DomainVerified != true {
+	if err != nil || !c.verified() {
 		return Voucher{}, refuse("the provider has not verified your e-mail address")
 	}
 	if spec.CheckName("name", c.Name) != nil {
