@@ -219,6 +219,8 @@ func (s *Server) start(ctx context.Context) error {
 	ledgerCtx, stopLedger := context.WithCancel(ctx)
 	jobsCtx, stopJobs := context.WithCancel(ctx)
 	s.stopLedger, s.stopJobs = stopLedger, stopJobs
+	quiet := newLull()
+	s.ledger.Observe(quiet.end)
 	s.sequencer.Go(func() { s.ledger.Run(ledgerCtx) })
 	if err := s.settleRestore(ctx); err != nil {
 		return fmt.Errorf("finish the restore: %w", err)
@@ -226,6 +228,9 @@ func (s *Server) start(ctx context.Context) error {
 	s.jobs.Go(func() { s.files.Run(jobsCtx) })
 	s.startWitness()
 	for _, job := range slices.Concat(s.backgroundJobs(), s.connectionJobs(), s.operationJobs) {
+		s.jobs.Go(func() { quiet.resting(job).run(jobsCtx) })
+	}
+	for _, job := range s.watchJobs() {
 		s.jobs.Go(func() { job.run(jobsCtx) })
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"parley/homeserver/monitor"
 	"parley/internal/metrics"
 )
 
@@ -20,7 +21,6 @@ type job struct {
 func (s *Server) backgroundJobs() []job {
 	return append(s.accountJobs(),
 		job{"forget old proofs", time.Minute, s.alone(s.tokens.ForgetOldProofs)},
-		job{"follow rotations, and watch the KMS and the clock", time.Second, s.rotation.Watch},
 		job{"search compromise windows", 10 * time.Second, s.alone(s.compromises.Search)},
 		job{"grow the audit tree", 2 * time.Second, s.audit.Grow},
 		job{"erase and index", time.Second, s.alone(s.search.Maintain)},
@@ -45,6 +45,14 @@ func (s *Server) backgroundJobs() []job {
 		job{"offer partners the newest key", 2 * time.Second, s.peers.PushKey},
 		job{"listen for partners that a replica added", 10 * time.Second, func(ctx context.Context) (bool, error) { return false, s.peers.Listen(ctx) }},
 	)
+}
+
+// watchJobs keep their pace on an idle server.
+func (s *Server) watchJobs() []job {
+	return []job{
+		{"follow rotations, and watch the KMS and the clock", time.Second, s.rotation.Watch},
+		{"sample activity", monitor.Interval, s.monitor.Sample},
+	}
 }
 
 // alone leaves a step to the replica that leads. Each replica runs the others.

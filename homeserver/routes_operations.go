@@ -28,7 +28,6 @@ func (s *Server) routeOperations() {
 	}
 	api.Handle(s.api, spec.GetActivity, s.monitor.Activity)
 	api.Handle(s.api, spec.GetCheckup, s.monitor.Checkup)
-	s.operationJobs = append(s.operationJobs, job{"sample activity", monitor.Interval, s.monitor.Sample})
 }
 
 // Metrics returns the handler that Prometheus scrapes. It asks for no credential.
@@ -40,6 +39,7 @@ func (s *Server) routeProvisioning() *scim.Service {
 		URL: s.options.Origin.String() + spec.SCIMPath, Issuer: s.options.OIDC.Issuer,
 	}
 	s.provider.Roster = service
+	s.ledger.Observe(service.Notice)
 	api.Handle(s.api, spec.GetProvisioning, service.Show)
 	api.Handle(s.api, spec.StartProvisioning, service.Start)
 	api.Handle(s.api, spec.StopProvisioning, service.Stop)

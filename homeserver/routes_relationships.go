@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"parley/authority"
+	"parley/authority/connection"
 	"parley/authority/elevation"
 	"parley/authority/relations"
 	"parley/homeserver/api"
@@ -34,6 +35,7 @@ func (s *Server) routeRelationships() {
 // endAccess ends the grants, memberships and relationships of people or agents who lose their access.
 func (s *Server) endAccess(tx *ledger.Tx, members ...spec.PersonID) error {
 	authority.EndSponsorships(tx, members...)
+	connection.NoteDeparture(tx)
 	if err := cmp.Or(s.grants.EndAccess(tx, members...), s.tasks.Depart(tx, members...)); err != nil {
 		return err
 	}

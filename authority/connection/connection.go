@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
@@ -57,6 +58,7 @@ type Service struct {
 	origin    string
 
 	refreshing sync.RWMutex // read-locked by each refresh
+	swept      atomic.Bool  // nobody has left since [Service.EndOffboarded] found nothing
 }
 
 // New returns the service of the server at origin.
@@ -65,11 +67,17 @@ func New(l *ledger.Ledger, directory *identity.Directory, approvals *approval.Se
 	if options.Egress != nil {
 		err = json.Unmarshal(options.Egress, &reach)
 	}
-	return &Service{
+	s := &Service{
 		db: l.DB(), ledger: l, directory: directory, approvals: approvals, key: key, origin: origin,
 		attempts:  sealed.Codec[attempt]{Opaque: key.Opaque("connection-attempts", l.Domain().Incarnation)},
 		providers: options.Providers, egress: egress.New(reach),
-	}, err
+	}
+	l.Observe(func(commit ledger.Commit) {
+		if commit.Foreign || slices.Contains(commit.Changed, departureID) {
+			s.swept.Store(false)
+		}
+	})
+	return s, err
 }
 
 // Connection is a connection as it is stored.
@@ -219,10 +227,21 @@ func LapseAll(tx *ledger.Tx, person spec.PersonID) {
 	tx.Write(`UPDATE connections SET state = $2, revision = revision + 1 WHERE person = $1`, person, spec.ConnectionLapsed)
 }
 
+const departureID = "departure"
+
+// NoteDeparture is part of a command that may offboard someone.
+func NoteDeparture(tx *ledger.Tx) { tx.Changed(departureID) }
+
 // EndOffboarded is a background step that disconnects the accounts of people who have
 // left. They are unusable before that, since offboarding ends every lease.
 func (s *Service) EndOffboarded(ctx context.Context) (more bool, err error) {
+	if s.swept.Swap(true) {
+		return false, nil
+	}
 	left, err := s.find(ctx, `EXISTS (SELECT 1 FROM people p WHERE p.id = person AND p.offboarded_at > 0) LIMIT 1`)
+	if len(left) > 0 || err != nil {
+		s.swept.Store(false)
+	}
 	if len(left) == 0 {
 		return false, err
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -48,7 +49,11 @@ func (g gauges) set(name, help string, value float64) {
 }
 
 func (g gauges) setFor(name, help, label, labelValue string, value float64) {
-	g <- prometheus.MustNewConstMetric(prometheus.NewDesc("parley_"+name, help, []string{label}, nil), prometheus.GaugeValue, value, labelValue)
+	g <- labelled(name, help, label, labelValue, value)
+}
+
+func labelled(name, help, label, labelValue string, value float64) prometheus.Metric {
+	return prometheus.MustNewConstMetric(prometheus.NewDesc("parley_"+name, help, []string{label}, nil), prometheus.GaugeValue, value, labelValue)
 }
 
 func one(is bool) float64 {
@@ -68,6 +73,10 @@ func (s *Service) collect(out chan<- prometheus.Metric) {
 	g.set("queue_age_seconds", "How long the oldest command under way has waited.", s.Ledger.Waiting().Seconds())
 	g.set("sockets", "Open sockets.", float64(s.Sockets()))
 	g.set("jobs_failing", "Background jobs whose latest step failed.", float64(len(metrics.FailingJobs())))
+	held := spec.CodeOf(s.Ledger.Held())
+	for _, hold := range []spec.Code{spec.KeyHold, spec.ClockHold} {
+		g.setFor("held", "Whether work is held, for the domain key or the clock.", "state", string(hold), one(held == hold))
+	}
 	for role, fault := range s.Roles.Health() {
 		g.setFor("role_up", "Whether a role that the server started is serving.", "role", string(role), one(fault == nil))
 	}
@@ -81,22 +90,45 @@ func (s *Service) collect(out chan<- prometheus.Metric) {
 	g.set("database_up", "Whether this scrape could read the database.", one(err == nil))
 }
 
-func (s *Service) collectTallies(ctx context.Context, g gauges) error {
+// tallied is the last count, which stands until it has taken no more than a hundredth of the time.
+type tallied struct {
+	sync.Mutex
+	metrics []prometheus.Metric
+	until   time.Time
+}
+
+func (s *Service) collectTallies(ctx context.Context, g gauges) (err error) {
+	const cheap = time.Second
+	s.tallied.Lock()
+	defer s.tallied.Unlock()
+	if start := time.Now(); !start.Before(s.tallied.until) {
+		s.tallied.metrics, err = s.count(ctx)
+		if took := time.Since(start); err == nil && took > cheap {
+			s.tallied.until = start.Add(100 * took)
+		}
+	}
+	for _, metric := range s.tallied.metrics {
+		g <- metric
+	}
+	return err
+}
+
+func (s *Service) count(ctx context.Context) (counted []prometheus.Metric, err error) {
 	for _, tally := range tallies {
 		err := s.DB.Each(ctx, tally.query, nil, func(row store.Row) error {
 			var label string
 			var count int64
 			err := row.Scan(&label, &count)
 			if err == nil {
-				g.setFor(tally.name, tally.help, tally.label, label, float64(count))
+				counted = append(counted, labelled(tally.name, tally.help, tally.label, label, float64(count)))
 			}
 			return err
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return counted, nil
 }
 
 func (s *Service) collectLags(ctx context.Context, g gauges) error {

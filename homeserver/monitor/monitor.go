@@ -45,6 +45,7 @@ type Service struct {
 	Sockets                     func() int
 	SearchBacklog, PurgeBacklog func(context.Context) (int64, error)
 
+	tallied tallied
 	mu      sync.Mutex
 	samples []spec.Sample
 	totals  spec.Sample // the counters, as of the last sample
