@@ -9,7 +9,10 @@ package mailbox
 
 import (
 	"context"
+	"runtime"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"parley/internal/identity"
 	"parley/internal/keys"
@@ -39,11 +42,18 @@ type Service struct {
 	hints     *keys.Opaque
 	hub       hub
 	presence  presence
+	rejoining *semaphore.Weighted
+}
+
+// NewTurns returns a limit on work that thousands of devices may want done in the same
+// instant. The rest then wait their turn, and leave cores and connections to senders.
+func NewTurns() *semaphore.Weighted {
+	return semaphore.NewWeighted(int64(max(4, runtime.GOMAXPROCS(0))))
 }
 
 // New returns a service that follows the ledger's commits.
 func New(l *ledger.Ledger, directory *identity.Directory, rooms *roomserver.Service, key *keys.Domain) *Service {
-	s := &Service{db: l.DB(), ledger: l, directory: directory, rooms: rooms, cursors: key.Opaque(keys.Cursors, l.Domain().Incarnation)}
+	s := &Service{db: l.DB(), ledger: l, directory: directory, rooms: rooms, rejoining: NewTurns(), cursors: key.Opaque(keys.Cursors, l.Domain().Incarnation)}
 	s.hub.init(l.Position())
 	s.presence.renewed = map[spec.PersonID]time.Time{}
 	l.Observe(s.hub.publish)
@@ -74,7 +84,12 @@ func (s *Service) Sync(ctx context.Context, caller *identity.Caller, in *spec.Sy
 		return batch.Page(), err
 	}
 	wake := make(chan struct{}, 1)
-	subscription, err := s.subscribe(caller, from, true, wake)
+	subscription, err := s.subscribe(caller, from, true, func() {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	})
 	if err != nil {
 		return spec.SyncPage{}, err
 	}

@@ -40,12 +40,12 @@ func (sub *Subscription) park() bool {
 			sub.leave()
 		}
 	})
-	sub.parking, sub.wake, sub.queue, sub.queuedBytes, sub.signals = parking, nil, nil, 0, nil
+	sub.parking, sub.wake, sub.queue, sub.queuedBytes, sub.signals = parking, func() {}, nil, 0, nil
 	return true
 }
 
 // resume hands a parked subscription to a new connection, which has missed all since its cursor.
-func (sub *Subscription) resume(at cursor, wake chan<- struct{}) {
+func (sub *Subscription) resume(at cursor, wake func()) {
 	sub.parking.Stop()
 	sub.parking, sub.at, sub.wake, sub.caughtUp = nil, at, wake, false
 	sub.miss()

@@ -14,14 +14,14 @@ import (
 const maxIDBytes = 400
 
 // Subscription is one connection's stream of events. One goroutine calls Next,
-// each time that the subscription's wake channel fires.
+// each time that the subscription calls its wake function.
 type Subscription struct {
 	service *Service
 	person  spec.PersonID
 	member  spec.PersonID // the person again, or their agent
 	harness spec.HarnessID
 	events  bool
-	wake    chan<- struct{}
+	wake    func()
 
 	// These belong to Next.
 	caller    *identity.Caller
@@ -44,8 +44,8 @@ type Subscription struct {
 }
 
 // Subscribe starts a stream from since. Without events it carries nothing, but
-// Next still fails as soon as the caller is revoked. Wake needs a buffer of one.
-func (s *Service) Subscribe(ctx context.Context, caller *identity.Caller, since string, events bool, wake chan<- struct{}) (*Subscription, error) {
+// Next still fails as soon as the caller is revoked. Wake must not block.
+func (s *Service) Subscribe(ctx context.Context, caller *identity.Caller, since string, events bool, wake func()) (*Subscription, error) {
 	at, err := s.resolve(ctx, caller, since)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (s *Service) Subscribe(ctx context.Context, caller *identity.Caller, since 
 	return s.subscribe(caller, at, events, wake)
 }
 
-func (s *Service) subscribe(caller *identity.Caller, at cursor, events bool, wake chan<- struct{}) (*Subscription, error) {
+func (s *Service) subscribe(caller *identity.Caller, at cursor, events bool, wake func()) (*Subscription, error) {
 	sub := &Subscription{service: s, person: caller.Person.ID, member: caller.Member.PersonID, harness: caller.Harness.ID, events: events, wake: wake, at: at}
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
@@ -101,7 +101,7 @@ func (sub *Subscription) leave() {
 }
 
 // Next returns the next events, without waiting for any. If more are ready, it
-// fires the wake channel itself. Signals are frames that are only hints, and are
+// calls wake itself. Signals are frames that are only hints, and are
 // lost rather than queued without bound.
 func (sub *Subscription) Next(ctx context.Context) (batch Batch, signals [][]byte, err error) {
 	hub := &sub.service.hub
@@ -153,6 +153,10 @@ func (sub *Subscription) live(queue []*Delivery) Batch {
 // changed again meanwhile, the subscription stays stale and Next comes back here.
 func (sub *Subscription) rejoin(ctx context.Context, drops int) (err error) {
 	s := sub.service
+	if err := s.rejoining.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.rejoining.Release(1)
 	if sub.caller, err = s.directory.Caller(ctx, sub.harness); err != nil {
 		return err
 	}
@@ -177,7 +181,7 @@ func (sub *Subscription) rejoin(ctx context.Context, drops int) (err error) {
 		s.hub.place(sub, readers)
 		sub.stale, sub.profile, sub.liveFrom, sub.behind = false, sub.caller.Member, s.hub.position, sub.events
 	}
-	sub.notify()
+	sub.wake()
 	return nil
 }
 
@@ -192,7 +196,7 @@ func (sub *Subscription) catchUp(ctx context.Context) (Batch, error) {
 		}
 	}
 	sub.at, sub.behind = next, batch.more || next.through < sub.liveFrom
-	sub.notify()
+	sub.wake()
 	batch.more = sub.behind
 	// An empty frame out of the blue would betray activity elsewhere.
 	if len(batch.deliveries) == 0 && (sub.caughtUp || batch.more) {
@@ -213,12 +217,12 @@ func (sub *Subscription) Typing(typing spec.Typing) {
 
 func (sub *Subscription) drop() {
 	sub.stale, sub.drops, sub.queue, sub.queuedBytes = true, sub.drops+1, nil, 0
-	sub.notify()
+	sub.wake()
 }
 
 func (sub *Subscription) miss() {
 	sub.missed = true
-	sub.notify()
+	sub.wake()
 }
 
 func (sub *Subscription) enqueue(delivery *Delivery) {
@@ -230,7 +234,7 @@ func (sub *Subscription) enqueue(delivery *Delivery) {
 		sub.queue = append(sub.queue, delivery)
 		sub.queuedBytes += len(delivery.event.Content)
 		if len(sub.queue) == 1 {
-			sub.notify()
+			sub.wake()
 		}
 	}
 }
@@ -238,13 +242,6 @@ func (sub *Subscription) enqueue(delivery *Delivery) {
 func (sub *Subscription) signal(frame []byte) {
 	if sub.events && sub.parking == nil && len(sub.signals) < maxQueuedSignals {
 		sub.signals = append(sub.signals, frame)
-		sub.notify()
-	}
-}
-
-func (sub *Subscription) notify() {
-	select {
-	case sub.wake <- struct{}{}:
-	default:
+		sub.wake()
 	}
 }

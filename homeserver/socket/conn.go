@@ -40,7 +40,11 @@ type conn struct {
 
 	subscription *mailbox.Subscription
 	expiresMS    atomic.Int64
+	writing      atomic.Bool // there is a writer, or none may start
 	wake         chan struct{}
+	written      chan struct{} // closed when the last writer has ended
+	pings        *time.Timer
+	pingDue      atomic.Bool
 	pending      chan struct{} // holds a slot for each send whose result is not yet written
 	stopping     chan struct{}
 
@@ -53,32 +57,37 @@ type conn struct {
 }
 
 func newConn(h *Handler, ws *websocket.Conn, request *http.Request) *conn {
-	return &conn{
-		Handler: h, ws: ws, request: request,
-		wake: make(chan struct{}, 1), pending: make(chan struct{}, spec.MaxSendsPending), stopping: make(chan struct{}),
+	c := &conn{
+		Handler: h, ws: ws, request: request, wake: make(chan struct{}, 1), written: make(chan struct{}),
+		pending: make(chan struct{}, spec.MaxSendsPending), stopping: make(chan struct{}),
 	}
+	c.writing.Store(true)
+	return c
 }
 
-func (c *conn) serve(ctx context.Context, greeted func()) {
+// serve takes over from greet, with its result.
+func (c *conn) serve(refusal error) {
 	defer c.ws.Close()
-	err := c.greet(ctx)
-	greeted()
 	if c.subscription != nil {
 		defer c.subscription.Close()
 	}
-	if err != nil {
-		c.sayGoodbye(err)
+	if refusal != nil {
+		c.sayGoodbye(refusal)
 		c.discardInput()
 		return
 	}
-	var writer sync.WaitGroup
-	writer.Go(func() { c.sayGoodbye(c.writeLoop(ctx)) })
-	c.stop(c.readLoop(ctx))
+	c.pings = time.AfterFunc(c.untilTick(), func() {
+		c.pingDue.Store(true)
+		c.notify()
+	})
+	defer c.pings.Stop()
+	go c.writeWhileBusy()
+	c.stop(c.readLoop(context.Background()))
 	c.discardInput()
-	writer.Wait()
+	<-c.written
 }
 
-func (c *conn) greet(ctx context.Context) (err error) {
+func (c *conn) greet() (err error) {
 	_ = c.ws.SetReadDeadline(time.Now().Add(helloTimeout))
 	frame, err := c.readFrame(maxHelloBytes)
 	if err != nil {
@@ -88,17 +97,30 @@ func (c *conn) greet(ctx context.Context) (err error) {
 	if hello == nil {
 		return spec.Errorf(spec.Unauthenticated, "the first frame must be a hello")
 	}
-	if err := c.authenticate(hello.Credentials); err != nil {
-		return err
-	}
-	agreement, err := spec.Negotiate(hello.Offer, c.mailbox.Profile())
+	agreement, err := c.welcome(hello)
 	if err != nil {
 		return err
 	}
-	if c.subscription, err = c.mailbox.Subscribe(ctx, c.caller, hello.Since, hello.Sync, c.wake); err != nil {
-		return err
-	}
 	return c.writeFrame(&spec.ServerFrame{Welcome: &agreement})
+}
+
+var errBusy = spec.Errorf(spec.Unavailable, "too many sockets are connecting at once; reconnect shortly")
+
+func (c *conn) welcome(hello *spec.Hello) (agreement spec.Agreement, err error) {
+	waiting, cancel := context.WithTimeout(context.Background(), helloTimeout)
+	defer cancel()
+	if c.hellos.Acquire(waiting, 1) != nil {
+		return agreement, errBusy
+	}
+	defer c.hellos.Release(1)
+	if err := c.authenticate(hello.Credentials); err != nil {
+		return agreement, err
+	}
+	if agreement, err = spec.Negotiate(hello.Offer, c.mailbox.Profile()); err != nil {
+		return agreement, err
+	}
+	c.subscription, err = c.mailbox.Subscribe(context.Background(), c.caller, hello.Since, hello.Sync, c.notify)
+	return agreement, err
 }
 
 func (c *conn) authenticate(credentials spec.Credentials) error {
@@ -154,6 +176,7 @@ func (c *conn) stop(cause error) {
 	if c.outbox.cause == nil {
 		c.outbox.cause = cause
 		close(c.stopping)
+		c.notify()
 	}
 }
 

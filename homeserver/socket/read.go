@@ -100,10 +100,3 @@ func (c *conn) answer(id int64, receipt *spec.Receipt, err error) {
 	}
 	c.notify()
 }
-
-func (c *conn) notify() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}

@@ -1,8 +1,8 @@
 // Package socket serves the WebSocket, on which a device sends and syncs.
 //
 // Each connection has two goroutines: one reads frames and queues their
-// commands, the other writes whatever has become ready. Neither the sequencer
-// nor the hub ever waits for either.
+// commands, the other writes whatever has become ready, and exists only while
+// there is some. Neither the sequencer nor the hub ever waits for either.
 package socket
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/gorilla/websocket"
+	"golang.org/x/sync/semaphore"
 
 	"parley/homeserver/api"
 	"parley/mailbox"
@@ -31,6 +32,7 @@ type Handler struct {
 	rooms    *roomserver.Service
 	mailbox  *mailbox.Service
 	upgrader websocket.Upgrader
+	hellos   *semaphore.Weighted
 
 	mu       sync.Mutex
 	open     map[*conn]bool
@@ -41,7 +43,7 @@ type Handler struct {
 
 // NewHandler returns the handler for [spec.SocketPath].
 func NewHandler(gate *api.Gate, rooms *roomserver.Service, mail *mailbox.Service) *Handler {
-	return &Handler{gate: gate, rooms: rooms, mailbox: mail, open: map[*conn]bool{}, greeting: map[string]int{}, upgrader: websocket.Upgrader{
+	return &Handler{gate: gate, rooms: rooms, mailbox: mail, open: map[*conn]bool{}, greeting: map[string]int{}, hellos: mailbox.NewTurns(), upgrader: websocket.Upgrader{
 		ReadBufferSize: 2048, WriteBufferSize: 4096, WriteBufferPool: &sync.Pool{},
 		// A socket has no ambient credential, so another site's page gains nothing by opening one.
 		CheckOrigin: func(*http.Request) bool { return true },
@@ -67,10 +69,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := &http.Request{Method: r.Method, URL: &url.URL{Path: spec.SocketPath}, RemoteAddr: r.RemoteAddr, Pattern: r.Pattern}
 	c := newConn(h, ws, request)
 	go func() {
-		defer h.serving.Done()
 		h.track(c, true)
-		defer h.track(c, false)
-		c.serve(context.Background(), func() { h.greeted(address) })
+		err := c.greet()
+		h.greeted(address)
+		go func() { // The greeting has grown a stack that an idle socket should not keep.
+			defer h.serving.Done()
+			defer h.track(c, false)
+			c.serve(err)
+		}()
 	}()
 }
 

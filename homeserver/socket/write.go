@@ -12,28 +12,64 @@ import (
 	"parley/spec"
 )
 
-// writeLoop returns why the socket is closing, once it has nothing more to write.
-func (c *conn) writeLoop(ctx context.Context) error {
-	tick := time.NewTimer(c.untilTick())
-	defer tick.Stop()
-	for {
-		var err error
+// linger is how long a writer waits for more, at least, before it ends.
+const linger = 250 * time.Millisecond
+
+// notify has the writer look for work, and starts one if there is none.
+func (c *conn) notify() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+	if c.writing.CompareAndSwap(false, true) {
+		go c.writeWhileBusy()
+	}
+}
+
+func (c *conn) writeWhileBusy() {
+	ticker := time.NewTicker(linger)
+	defer ticker.Stop()
+	for busy := false; ; {
 		select {
 		case <-c.wake:
-			if err = c.writeResults(); err == nil {
-				err = c.writeEvents(ctx)
+			busy = true
+			if err := c.writeReady(); err != nil {
+				c.stop(err)
+				c.sayGoodbye(c.finish())
+				close(c.written)
+				return
 			}
-		case <-tick.C:
-			err = c.keepAlive()
-			tick.Reset(c.untilTick())
-		case <-c.stopping:
-			return c.finish()
-		}
-		if err != nil {
-			c.stop(err)
-			return c.finish()
+		case <-ticker.C:
+			if !busy && c.retire() {
+				return
+			}
+			busy = false
 		}
 	}
+}
+
+// retire gives up the writer's place, unless work came meanwhile that no other writer has taken.
+func (c *conn) retire() bool {
+	c.writing.Store(false)
+	return len(c.wake) == 0 || !c.writing.CompareAndSwap(false, true)
+}
+
+// writeReady returns an error if the socket must close.
+func (c *conn) writeReady() error {
+	select {
+	case <-c.stopping:
+		return errPeerGone // The first cause stands.
+	default:
+	}
+	if c.pingDue.Swap(false) {
+		if err := c.keepAlive(); err != nil {
+			return err
+		}
+	}
+	if err := c.writeResults(); err != nil {
+		return err
+	}
+	return c.writeEvents(context.Background())
 }
 
 func (c *conn) untilExpiry() time.Duration { return time.Until(time.UnixMilli(c.expiresMS.Load())) }
@@ -43,6 +79,7 @@ func (c *conn) keepAlive() error {
 	if c.untilExpiry() <= 0 {
 		return tokens.ErrExpired
 	}
+	c.pings.Reset(c.untilTick())
 	return c.write(websocket.PingMessage, nil)
 }
 
