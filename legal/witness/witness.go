@@ -131,6 +131,10 @@ func (w *witness) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if latest.Note == "" && w.Note == "" { // A new domain has recorded nothing until its owner signs up.
+		w.AdvancedAt = time.Now()
+		return nil
+	}
 	tree, err := w.treeOf(latest.Note)
 	if err == nil {
 		err = w.core.Learn(latest.Succession)
