@@ -53,6 +53,7 @@ const (
 	ProviderFailed       Code = "provider_failed"
 	OutcomeUnknown       Code = "effect_unknown"
 	RateLimited          Code = "rate_limited"
+	AuthorizationHold    Code = "authorization_hold"
 	AuditHold            Code = "audit_hold"
 	KeyHold              Code = "key_hold"
 	ClockHold            Code = "clock_hold"
@@ -111,6 +112,7 @@ var Codes = map[Code]CodeInfo{
 	ProviderFailed:       {http.StatusFailedDependency, "An outside service refused, or could not be reached."},
 	OutcomeUnknown:       {http.StatusConflict, "The same write may have taken place already. Do not repeat it until that is settled."},
 	RateLimited:          {http.StatusTooManyRequests, "Wait `retry_after_ms`, then retry."},
+	AuthorizationHold:    {http.StatusServiceUnavailable, "A policy could not be evaluated, so nothing that it is about is allowed until it is mended."},
 	AuditHold:            {http.StatusServiceUnavailable, "The audit log is too far behind its witnesses for anything sensitive."},
 	KeyHold:              {http.StatusServiceUnavailable, "The server cannot confirm its domain key. Nothing was stored: retry later."},
 	ClockHold:            {http.StatusServiceUnavailable, "The server's clock has gone back. Nothing was stored: retry later."},

@@ -20,6 +20,9 @@ func (c *Caller) asks(question policy.Question) policy.Request {
 	return policy.Request{Principal: c.Person, Harness: c.Harness, Question: question}
 }
 
+// undecided marks the record of a denial that no policy asked for.
+const undecided = "undecided"
+
 // Decide asks policy, and returns the audit record of its answer.
 func (d *Directory) Decide(caller *Caller, question policy.Question) spec.AuditRecord {
 	request := caller.asks(question)
@@ -31,6 +34,9 @@ func (d *Directory) Decide(caller *Caller, question policy.Question) spec.AuditR
 	}
 	if !decision.Allowed {
 		record.Details = request.Facts()
+	}
+	if decision.Undecided {
+		record.Details[undecided] = "true"
 	}
 	return record
 }
@@ -100,5 +106,8 @@ func (d *Directory) Deny(ctx context.Context, denial spec.AuditRecord, refusal e
 
 // Refusal returns the error that tells a caller of a denial.
 func Refusal(denial spec.AuditRecord) error {
+	if denial.Details[undecided] != "" {
+		return spec.Errorf(spec.AuthorizationHold, "%s is held. %s", denial.Action, denial.Reason)
+	}
 	return &spec.Error{Code: spec.Forbidden, Message: strings.TrimSpace("policy does not allow " + denial.Action + ". " + denial.Reason)}
 }

@@ -3,8 +3,10 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cedar-policy/cedar-go"
 	"github.com/cedar-policy/cedar-go/types"
@@ -24,6 +26,7 @@ type Engine struct {
 	permits, forbids cedar.PolicyMap
 	list             spec.PolicyList
 	remembered       *lru.Cache[Request, Decision]
+	failing          atomic.Pointer[string]
 }
 
 // Decision is an answer and the policies that gave it.
@@ -32,7 +35,12 @@ type Decision struct {
 	Policies []string
 	// Reason tells the person why they were refused.
 	Reason string
+	// Undecided means that the refusal is for want of an answer: a policy could not be evaluated.
+	Undecided bool
 }
+
+// Failing returns the policy that last could not be evaluated, or "" if there has been none.
+func (e *Engine) Failing() string { return *cmp.Or(e.failing.Load(), new("")) }
 
 // Revision identifies the policies in force.
 func (e *Engine) Revision() string { return e.list.Revision }
@@ -78,7 +86,8 @@ func (e *Engine) matching(policies cedar.PolicyMap, request Request, withHarness
 	_, diagnostic := cedar.Authorize(policies, entities, cedarRequest)
 	if len(diagnostic.Errors) > 0 {
 		id := string(diagnostic.Errors[0].PolicyID)
-		return nil, &Decision{Policies: []string{id}, Reason: "The policy " + id + " could not be evaluated; tell your administrator."}
+		e.failing.Store(&id)
+		return nil, &Decision{Undecided: true, Policies: []string{id}, Reason: "The policy " + id + " could not be evaluated; tell your administrator."}
 	}
 	for _, reason := range diagnostic.Reasons {
 		ids = append(ids, string(reason.PolicyID))
