@@ -69,7 +69,7 @@ const (
 	DepthSpent       Reason = "depth_spent"
 	BudgetSpent      Reason = "budget_spent"
 	RateSpent        Reason = "rate_spent"
-	BudgetReserved   Reason = "budget_reserved"
+	BudgetReserved   Reason = "budget_hold"
 	AgentPaused      Reason = "paused"
 	AgentsStopped    Reason = "agents_stopped"
 	NotDelivered     Reason = "not_delivered"

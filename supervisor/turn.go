@@ -152,6 +152,9 @@ func fail(t *queue.Turn, reason spec.Reason, detail string, mayPass bool) {
 	t.Failures, t.Reason, t.Detail = t.Failures+1, reason, detail
 	if mayPass && t.Failures < maxFailures {
 		t.Due = time.Now().Add(time.Duration(t.Failures*t.Failures) * errorWait)
+		if reason == spec.ModelFailed {
+			t.Reason = queue.AwaitsModel
+		}
 	} else {
 		t.Stage = queue.Failed
 	}

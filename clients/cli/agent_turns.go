@@ -80,6 +80,8 @@ var stages = map[queue.Stage]string{
 	queue.Done:      "the turn is over",
 }
 
+var awaited = map[spec.Reason]string{queue.AwaitsFloor: " once it has the floor", queue.AwaitsModel: " once its model answers"}
+
 func agentWhy(s *session) error {
 	agent, query, err := s.turnQuery()
 	if err != nil {
@@ -118,7 +120,7 @@ func agentWhy(s *session) error {
 		}
 		if turn := here.Turn; turn != nil {
 			detail = turn.Detail
-			rows = append(rows, row{"Here", stages[turn.Stage] + when(turn.Reason == queue.AwaitsFloor, " once it has the floor")},
+			rows = append(rows, row{"Here", stages[turn.Stage] + awaited[turn.Reason]},
 				row{"Attempts", fmt.Sprintf("%d, with %s, for %s", turn.Attempts, count(turn.Failures, "failure"), count(turn.Used.Tokens, "token"))})
 		}
 	}

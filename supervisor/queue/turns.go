@@ -25,6 +25,9 @@ const (
 // AwaitsFloor is the reason of an answer that is kept until the agent may speak in a meeting.
 const AwaitsFloor = spec.Reason(spec.OutOfTurn)
 
+// AwaitsModel is the reason of a turn whose model could not be reached, while it is still to be tried again.
+const AwaitsModel spec.Reason = "model_egress_hold"
+
 // Turn is what the supervisor knows of one mention.
 type Turn struct {
 	spec.Mention

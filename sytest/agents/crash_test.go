@@ -234,6 +234,22 @@ func TestFailures(t *testing.T) {
 				}
 			}
 		},
+		"a turn is held while its model is down": func(t *testing.T, m *machine) {
+			var requests atomic.Int64
+			bot := m.addWithModel(func(w http.ResponseWriter, _ *http.Request) {
+				if requests.Add(1) == 1 {
+					w.WriteHeader(http.StatusServiceUnavailable)
+				}
+				_, _ = io.WriteString(w, `{"usage": {"input_tokens": 5, "output_tokens": 5}}`)
+			})
+			m.start()
+			end := m.expectEnd(bot, m.mention(bot, "hello"), spec.Completed, "")
+			awaitLog(t, m.daemon, `"reason":"model_egress_hold"`)
+			if end.Local.Turn.Attempts != 2 || requests.Load() != 2 || end.Used.Tokens < 10 {
+				t.Errorf("%d attempts made %d requests, and were charged %d tokens", end.Local.Turn.Attempts, requests.Load(), end.Used.Tokens)
+			}
+			m.expectNotices(0)
+		},
 		"a crash loop cannot spend the allowance twice": func(t *testing.T, m *machine) {
 			var requests atomic.Int64
 			bot := m.addWithModel(func(_ http.ResponseWriter, r *http.Request) {
