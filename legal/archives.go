@@ -26,10 +26,7 @@ func (s *Service) awaitedBy(ctx context.Context, e *export, scope *bundle.Scope)
 		if room.Class != spec.Sealed || e.KeepSealed {
 			continue
 		}
-		request := spec.ArchiveRequest{Export: e.ExportID, Room: room.RoomID}
-		for _, stretch := range room.Stretches {
-			request.Ranges = append(request.Ranges, stretch.Interval)
-		}
+		request := spec.ArchiveRequest{Export: e.ExportID, Room: room.RoomID, Ranges: room.Ranges()}
 		archives, archivesErr := s.Archives(ctx, room.RoomID)
 		finished, finishedErr := store.List(ctx, s.db, store.Value[spec.HarnessID], `SELECT harness FROM legal_archives_heard WHERE export = $1 AND room = $2`, e.ExportID, room.RoomID)
 		if err := errors.Join(archivesErr, finishedErr); err != nil {

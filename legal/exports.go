@@ -122,7 +122,7 @@ func (s *Service) StartExport(ctx context.Context, caller *identity.Caller, in *
 			Record: start.AuditRecord, Summary: fmt.Sprintf("Export the matter %q as %s. %s, deleted messages included.", m.Name, e.Format, selectionText(e.Selection)),
 			Apply: func() error {
 				e.RequestedAt, e.ExpiresAt = tx.Now(), tx.Now().Add(spec.ExportLifetime)
-				tx.Write(`INSERT INTO legal_exports VALUES ($1, $2, $3, $4, $5, '', FALSE, NULL)`,
+				tx.Write(`INSERT INTO legal_exports VALUES ($1, $2, $3, $4, $5, '', FALSE, NULL, NULL)`,
 					start.note(tx, e.ExportID), e.ExportID, e.Matter, e.State, []byte(spec.MustEncode(e)))
 				return nil
 			},

@@ -181,9 +181,11 @@ func (s *Service) finish(ctx context.Context, e *export, scope *bundle.Scope, sc
 	if err != nil {
 		return err
 	}
+	lacks := []byte(spec.MustEncode(scope.Lacks(documents)))
 	_, err = s.advance(ctx, e, func(tx *ledger.Tx, current *export) *act {
 		current.State, current.Problem, current.Written = spec.ExportReady, "", current.Events
 		current.Omissions, current.Manifest = scope.Omissions(documents), hex.EncodeToString(manifest[:])
+		tx.Write(`UPDATE legal_exports SET lacks = $2 WHERE id = $1`, e.ExportID, lacks)
 		tx.Write(`DELETE FROM legal_openings WHERE export = $1`, e.ExportID)
 		tx.Write(insertStep, e.ExportID, p.number, int64(0), row)
 		return s.newAct(serverAct, "legal.export.ready", e.Matter, map[string]string{"export": e.ExportID, "manifest_sha256": current.Manifest})

@@ -32,7 +32,7 @@ func narrow(holds []roomserver.Hold, period spec.Period) []roomserver.Hold {
 	return holds
 }
 
-// delivered returns what a matter's downloaded exports had of each room.
+// delivered returns what a matter's downloaded exports had in full of each room.
 func (s *Service) delivered(ctx context.Context, matter string) (map[spec.RoomID][]rules.Interval, error) {
 	earlier, err := s.exports(ctx, `matter = $1`, matter)
 	had := map[spec.RoomID][]rules.Interval{}
@@ -44,10 +44,12 @@ func (s *Service) delivered(ctx context.Context, matter string) (map[spec.RoomID
 		if err != nil {
 			return nil, err
 		}
+		var lacks map[spec.RoomID][]rules.Interval
+		if err := s.db.Each(ctx, `SELECT lacks FROM legal_exports WHERE id = $1`, []any{e.ExportID}, func(row store.Row) error { return scanJSON(row, &lacks) }); err != nil {
+			return nil, err
+		}
 		for _, room := range scope.Rooms {
-			for _, stretch := range room.Stretches {
-				had[room.RoomID] = append(had[room.RoomID], stretch.Interval)
-			}
+			had[room.RoomID] = append(had[room.RoomID], rules.Subtract(room.Ranges(), rules.Merge(lacks[room.RoomID]))...)
 		}
 	}
 	return had, err
@@ -167,17 +169,14 @@ func (s *Service) plan(ctx context.Context, e *export, m *matter) error {
 	}
 	if err := s.eachSelected(ctx, m, e.Selection, func(view *roomserver.HeldView, label spec.RoomLabel, ranges []rules.Interval) error {
 		room := bundle.Room{RoomLabel: label}
-		var present []rules.Interval
 		for _, seqs := range ranges {
 			stretches, err := view.Stretches(ctx, seqs, keysOf)
 			if err != nil {
 				return err
 			}
-			for _, stretch := range stretches {
-				room.Stretches, present = append(room.Stretches, stretch), append(present, stretch.Interval)
-			}
+			room.Stretches = append(room.Stretches, stretches...)
 		}
-		room.Gaps = rules.Subtract(ranges, present)
+		room.Gaps = rules.Subtract(ranges, room.Ranges())
 		scope.Rooms = append(scope.Rooms, room)
 		return nil
 	}); err != nil {

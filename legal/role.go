@@ -13,8 +13,9 @@ import (
 	"parley/spec"
 )
 
-// An administrator can invite an account for themselves. So once someone has the
+// An administrator can invite an account for themselves. So once someone has had the
 // legal role, it takes two to pass it on: they nominate, and an administrator appoints.
+// An administrator can also empty the role, so after that the operator's policy nominates.
 
 // Nominate lets an administrator give a person the legal role.
 func (s *Service) Nominate(ctx context.Context, caller *identity.Caller, in *spec.OfPerson) (nominee spec.Profile, err error) {
@@ -47,18 +48,24 @@ func (s *Service) Nominate(ctx context.Context, caller *identity.Caller, in *spe
 // CheckAppointment decides whether an administrator may give a person the legal
 // role, and returns what to write if they do.
 func (s *Service) CheckAppointment(tx *ledger.Tx, person account.Account) (apply func(), err error) {
-	var filled, nominated bool
-	err = s.db.Each(tx.Context(), `
-		SELECT EXISTS (SELECT 1 FROM people WHERE legal),
+	var everFilled, filled, nominated bool
+	if err := s.db.Each(tx.Context(), `
+		SELECT EXISTS (SELECT 1 FROM legal_appointees), EXISTS (SELECT 1 FROM people WHERE legal),
 		       EXISTS (SELECT 1 FROM legal_nominees n JOIN people p ON p.id = n.nominator WHERE n.person = $1 AND n.revision = $2 AND p.legal)`,
-		[]any{person.PersonID, person.Revision}, func(row store.Row) error { return row.Scan(&filled, &nominated) })
-	if err == nil && filled && !nominated {
+		[]any{person.PersonID, person.Revision}, func(row store.Row) error { return row.Scan(&everFilled, &filled, &nominated) }); err != nil {
+		return nil, err
+	}
+	vacated := everFilled && !filled
+	switch {
+	case filled && !nominated:
 		return nil, spec.Errorf(spec.Forbidden, "someone who has the legal role must first run 'parley legal nominate %s'; a nomination lapses when the account or its devices change", person.Handle)
+	case vacated && !s.Directory.Allows(&identity.Caller{Person: person.Principal()}, policy.Question{Action: policy.FillLegalRole}):
+		return nil, spec.Errorf(spec.Forbidden, "nobody who had the legal role is left to nominate @%s, so the server's operator must first add a policy that permits them %s", person.Handle, policy.FillLegalRole)
 	}
 	return func() {
-		// Or an administrator could offboard the legal team, appoint a straw man, and release.
-		if !filled {
+		tx.Write(`INSERT INTO legal_appointees VALUES ($1) ON CONFLICT DO NOTHING`, person.PersonID)
+		if vacated { // Those who placed the holds have had no say.
 			tx.Write(`UPDATE legal_holds SET locked_until = $1 WHERE released_at = 0`, tx.Now().Add(spec.VacancyLock).UnixMilli())
 		}
-	}, err
+	}, nil
 }

@@ -24,6 +24,11 @@ CREATE TABLE legal_custody (
     PRIMARY KEY (matter, position)
 ) WITHOUT ROWID;
 
+-- Everyone who has ever been given the legal role.
+CREATE TABLE legal_appointees (
+    person TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
 -- A nomination lapses when the person's revision changes, as it does when their account is recovered.
 CREATE TABLE legal_nominees (
     person TEXT PRIMARY KEY,
@@ -40,7 +45,8 @@ CREATE TABLE legal_exports (
     export BLOB NOT NULL,
     waiting TEXT NOT NULL,
     swept BOOLEAN NOT NULL, -- its parts have left the store
-    scope BLOB              -- outlives the parts, for increments
+    scope BLOB,             -- it and lacks outlive the parts, for increments
+    lacks BLOB
 );
 CREATE INDEX legal_exports_unswept ON legal_exports (position) WHERE NOT swept;
 

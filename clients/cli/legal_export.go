@@ -17,7 +17,7 @@ const progressEvery = 2 * time.Second
 var (
 	selectionFlags = slices.Concat([]flag{matterFlag}, periodFlags, []flag{
 		{"time-zone", "the `ZONE` of the dates, and of the export's times and days, such as Europe/Paris (default UTC)"},
-		{"increment", "leave out what the matter's downloaded exports had"},
+		{"increment", "leave out what the matter's downloaded exports had in full"},
 	})
 	zipFlag = flag{"out", "write the zip to `FILE`"}
 )

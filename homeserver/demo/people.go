@@ -176,6 +176,9 @@ func (d *demo) giveLegalRole(ctx context.Context, p *person) error {
 	roles := spec.RoleList{Roles: append(self.Person.Roles, spec.Legal)}
 	return d.asAdministrator(func(admin *sdk.Client) error {
 		_, err := sdk.Call(ctx, admin, spec.SetRoles, &spec.ToPerson[spec.RoleList]{Person: p.handle, Body: roles})
+		if spec.CodeOf(err) == spec.Forbidden { // It was taken away in an earlier run.
+			return nil
+		}
 		return err
 	})
 }

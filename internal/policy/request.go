@@ -34,6 +34,7 @@ const (
 	ReleaseHold    Action = "legal.release"
 	ExportMatter   Action = "legal.export"
 	NominateLegal  Action = "legal.nominate"
+	FillLegalRole  Action = "legal.fill_vacancy"
 	SetRetention   Action = "retention.set"
 	InspectServer  Action = "server.inspect"
 	BackUp         Action = "server.back_up"

@@ -82,6 +82,14 @@ type Room struct {
 	Gaps []spec.Interval `json:"gaps,omitempty"`
 }
 
+// Ranges returns the seqs of the room's stretches.
+func (r *Room) Ranges() (ranges []spec.Interval) {
+	for _, stretch := range r.Stretches {
+		ranges = append(ranges, stretch.Interval)
+	}
+	return ranges
+}
+
 // Events counts the events of all the stretches.
 func (s *Scope) Events() (count int64) {
 	for _, room := range s.Rooms {

@@ -64,6 +64,18 @@ func (s *Scope) Omissions(documents []Summary) (count int64) {
 	return count
 }
 
+// Lacks returns the seqs of each room that the report lists, and of which a later export might have more.
+func (s *Scope) Lacks(documents []Summary) map[spec.RoomID][]spec.Interval {
+	lacks := map[spec.RoomID][]spec.Interval{}
+	s.eachOmission(documents, func(room *Room, _ string, omission Omission) bool {
+		if omission.Reason != Erased {
+			lacks[room.RoomID] = append(lacks[room.RoomID], omission.Interval)
+		}
+		return true
+	})
+	return lacks
+}
+
 func (s *Scope) report(documents []Summary) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		if yield([]string{"Room", "RoomID", "Document", "FirstSeq", "LastSeq", "Reason", "Explanation", "Detail"}) {

@@ -140,13 +140,14 @@ func TestAnIncrementHasWhatNoDownloadHad(t *testing.T) {
 	})
 }
 
-func TestADamagedOrHeldFileIsReported(t *testing.T) {
+func TestADamagedOrHeldFileIsReportedAndTriedAgain(t *testing.T) {
 	t.Parallel()
 	f := startFirm(t, rig.SQLite)
 	room := rig.MustCreateRoom(t, "deal", f.bob)
 	damaged, _ := f.attach(f.bob, room, "damaged.txt", []byte("damaged"))
-	for _, path := range f.objects("parts") {
-		require.NoError(t, os.Remove(path))
+	lost := f.objects("parts")
+	for _, path := range lost {
+		require.NoError(t, os.Rename(path, path+".away"))
 	}
 	program, _ := f.attach(f.bob, room, "tool.exe", append([]byte("MZ"), make([]byte, 200)...))
 	f.hold("m", "bob")
@@ -155,6 +156,15 @@ func TestADamagedOrHeldFileIsReported(t *testing.T) {
 	assert.Contains(t, string(e.files["report.csv"]), "File damaged.txt")
 	assert.Regexp(t, `\.exe\.quarantined$`, e.line(t, program).Files[0].Path)
 	assert.Equal(t, []int{1, 1}, []int{e.verified.Files, e.verified.Omissions})
+
+	// An increment tries again what was lacking, until a download has had it.
+	for _, path := range lost {
+		require.NoError(t, os.Rename(path+".away", path))
+	}
+	again := f.export("m", "jsonl", "--increment")
+	assert.Equal(t, []string{"damaged"}, again.attachments())
+	assert.Equal(t, []int{1, 0}, []int{again.verified.Events, again.verified.Omissions})
+	assert.Zero(t, f.export("m", "jsonl", "--increment").verified.Events)
 }
 
 func TestAnExportResumesAfterAKill(t *testing.T) {

@@ -12,7 +12,11 @@ import (
 )
 
 func TestAnAdministratorCannotComeByTheLegalRole(t *testing.T) {
-	withFirm(t, func(t *testing.T, f firm) {
+	t.Parallel()
+	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
+		f := firmOf(t, rig.MustStart(t, rig.Options{Database: db, People: staff, Config: `policy_files = ["vacancy.cedar"]`, Files: map[string]string{
+			"vacancy.cedar": `@id("next-counsel") permit (principal, action == Action::"legal.fill_vacancy", resource) when { principal.handle == "bob" };`,
+		}}))
 		setRoles := func(person string, roles ...spec.DomainRole) error {
 			_, err := sdk.Call(t.Context(), f.alice, spec.SetRoles, &spec.ToPerson[spec.RoleList]{Person: person, Body: spec.RoleList{Roles: roles}})
 			return err
@@ -27,6 +31,7 @@ func TestAnAdministratorCannotComeByTheLegalRole(t *testing.T) {
 		rig.MustBeRefused(t, "for herself", setRoles("alice", spec.Legal), spec.Forbidden, "themselves")
 		rig.MustBeRefused(t, "with administration", setRoles("legal", spec.Legal, spec.Admin), spec.Forbidden, "cannot also")
 		rig.MustBeRefused(t, "for an account of her choice", setRoles("carol", spec.Legal), spec.Forbidden, "nominate")
+		rig.MustBeRefused(t, "for the operator's choice, with no vacancy", setRoles("bob", spec.Legal), spec.Forbidden, "nominate")
 		rig.MustBeRefused(t, "by a recovery link", recoverAccount("legal"), spec.Forbidden, "legal role")
 		require.NoError(t, recoverAccount("bob"))
 		nominate("carol")
@@ -44,10 +49,12 @@ func TestAnAdministratorCannotComeByTheLegalRole(t *testing.T) {
 		rig.MustBeRefused(t, "her own matter", err, spec.NotFound, "no such matter")
 		require.NoError(t, release(t, f.carol, onBob))
 
-		// With the legal team gone she can appoint anyone, but that releases nothing.
+		// With the legal team gone she can appoint only whom the operator names, and that releases nothing.
 		require.NoError(t, setRoles("carol"))
 		require.NoError(t, setRoles("legal"))
+		rig.MustBeRefused(t, "a vacancy of her making", setRoles("carol", spec.Legal), spec.Forbidden, "operator")
+		rig.MustBeRefused(t, "an account that she could have recovered meanwhile", setRoles("legal", spec.Legal), spec.Forbidden, "operator")
 		require.NoError(t, setRoles("bob", spec.Legal))
-		rig.MustBeRefused(t, "a straw man's release", release(t, f.bob, onCarol), spec.Conflict, "stays until")
+		rig.MustBeRefused(t, "the newcomer's release", release(t, f.bob, onCarol), spec.Conflict, "stays until")
 	})
 }
