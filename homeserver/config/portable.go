@@ -145,6 +145,15 @@ func readPortable(file string) (p portable, settings string, err error) {
 		}
 		policies = append(policies, policy.File{Name: name, Text: p.Files[name]})
 	}
+	for _, provider := range c.Providers {
+		if name := provider.Profile; isProfileFile(name) {
+			if _, enclosed := p.Files[name]; !enclosed {
+				return p, "", fmt.Errorf("%s lacks the profile %q, which its settings name", file, name)
+			} else if _, err := parseProfile(name, p.Files[name]); err != nil {
+				return p, "", err
+			}
+		}
+	}
 	for name := range p.Files {
 		if !enclosedName.MatchString(name) {
 			return p, "", fmt.Errorf("%s has a file %q, which is not directly in policies/ or providers/", file, name)

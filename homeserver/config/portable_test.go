@@ -74,6 +74,8 @@ func TestABadImportWritesNothing(t *testing.T) {
 		"needs TLS":              {"[settings]", "[settings]\nlisten = ':80'"},
 		"not directly in":        {"[files]", "[files]\n'policies/../../outside' = 'x'"},
 		"lacks the policies":     {"['policies/", "['policies/other-"},
+		"lacks the profile":      {"profile = 'providers/", "profile = 'providers/other-"},
+		"skip_tls":               {"[oauth]", `skip_tls = true\n[oauth]`},
 		"local.cedar":            {"forbid (", "forbade ("},
 	} {
 		folder := filepath.Join(t.TempDir(), "new")

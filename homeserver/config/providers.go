@@ -85,6 +85,10 @@ func ReadProfile(source string) (*provider.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseProfile(source, text)
+}
+
+func parseProfile(source, text string) (*provider.Profile, error) {
 	profile := new(provider.Profile)
 	if err := toml.NewDecoder(strings.NewReader(text)).DisallowUnknownFields().Decode(profile); err != nil {
 		return nil, locate(source, err)
