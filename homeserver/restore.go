@@ -145,7 +145,11 @@ func Reincarnate(ctx context.Context, options Options) (next spec.Incarnation, e
 			return err
 		}
 		next, err = ledger.Reincarnate(ctx, s.db, s.key.Signer(spec.ReceiptKey), time.Now())
-		return err
+		if err != nil {
+			return err
+		}
+		stale := options.indexPath(next.Previous) // No purge would ever reach it.
+		return errors.Join(os.RemoveAll(stale), os.RemoveAll(stale+"-wal"), os.RemoveAll(stale+"-shm"))
 	})
 	return next, err
 }
@@ -181,4 +185,9 @@ func (o Options) checkBackup(ctx context.Context, file io.ReadSeeker, keysPath s
 		err = fmt.Errorf("this is a backup of %s, and not of %s", checked.Domain, o.Domain)
 	}
 	return checked, key, placed, err
+}
+
+// indexPath has a name that keeps SQLite's search index from being used with any log but its own.
+func (o Options) indexPath(incarnation string) string {
+	return filepath.Join(o.DataDir, "search-"+incarnation+".db")
 }

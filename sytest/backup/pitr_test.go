@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -113,4 +114,26 @@ func TestPointInTimeRecovery(t *testing.T) {
 	_, err = sdk.Call(t.Context(), phone, spec.GetSelf, nil)
 	assert.Contains(t, []spec.Code{spec.Revoked, spec.Unauthenticated}, spec.CodeOf(err), err)
 	mustExit(t, 1, "another Parley process", parley(t, append(reincarnate, "--yes")...))
+}
+
+func TestAnSQLiteFileThatIsPutBack(t *testing.T) {
+	t.Parallel()
+	s := rig.MustStart(t, rig.Options{People: []string{"alice"}})
+	s.MustCLI(t, "alice", "room", "create", "plans")
+	require.NoError(t, s.Stop())
+	path := filepath.Join(s.DataDir, "parley.db")
+	earlier, err := os.ReadFile(path)
+	require.NoError(t, err)
+	s.MustRestart(t)
+	s.MustCLI(t, "alice", "send", "plans", "lost")
+	require.NoError(t, s.Stop())
+	require.NoError(t, os.WriteFile(path, earlier, 0o600))
+
+	require.ErrorContains(t, s.Start(t.Context()), "gone back in time")
+	mustExit(t, 0, "incarnation", parley(t, "reincarnate", "--yes", "--data", s.DataDir))
+	s.MustRestart(t)
+	assert.Empty(t, said(t, s, "alice", "plans"))
+	indexes, err := filepath.Glob(filepath.Join(s.DataDir, "search-*.db"))
+	require.NoError(t, err)
+	assert.Len(t, indexes, 1, "the index of what was lost is gone")
 }
