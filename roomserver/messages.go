@@ -19,6 +19,9 @@ const (
 	relationPin      = "pin"
 )
 
+// rememberedRoots is how many of a room's threads take a reply without a query.
+const rememberedRoots = 64
+
 var aMessage = []spec.EventType{spec.Message}
 
 // textOrFiles leaves the files to the package that keeps them.
@@ -48,10 +51,11 @@ func applyMessage(e *Event) error {
 			return err
 		}
 	}
-	if e.Thread != "" {
+	if e.Thread != "" && !slices.Contains(e.state.roots, e.Thread) {
 		if err := e.service.checkRoot(e.Context(), e.Room.Number, e.Thread); err != nil {
 			return err
 		}
+		e.state.roots = append(e.state.roots[max(0, len(e.state.roots)+1-rememberedRoots):], e.Thread)
 	}
 	return indexMessage(e)
 }
