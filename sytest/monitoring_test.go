@@ -2,9 +2,11 @@ package sytest_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +18,10 @@ import (
 	"parley/sytest/rig"
 )
 
-var metricsURL = regexp.MustCompile(`"serving metrics","url":"([^"]+)"`)
+var (
+	metricsURL  = regexp.MustCompile(`"serving metrics","url":"([^"]+)"`)
+	metricLabel = regexp.MustCompile(`\nparley_\w+\{(.*)\}`)
+)
 
 func scrape(t *testing.T, server *rig.Server) string {
 	t.Helper()
@@ -42,13 +47,17 @@ func TestMetricsHoldNoContentOrNames(t *testing.T) {
 		metrics := scrape(t, server)
 		for _, line := range []string{
 			"parley_database_up 1", `parley_people{state="active"} 2`, `parley_rooms{state="active"} 1`, `parley_files{state="released"} 1`,
-			"parley_denials_total 1", "parley_revocation_seconds_count 1", "parley_scan_lag_seconds 0", "parley_outbox_backlog 0",
+			"parley_denials_total 1", "parley_revocation_seconds_count 1", "parley_scan_lag_seconds 0", "parley_outbox_backlog 0", `parley_held{state="clock_hold"} 0`,
 		} {
 			require.Contains(t, metrics, "\n"+line+"\n")
 		}
 		require.NotContains(t, metrics, "parley_events_total 0")
 		require.False(t, probe.Contains([]byte(metrics), []byte(canary)), "IDs carry the domain, so this finds those too")
-		require.True(t, probe.Contains([]byte(metrics+string(room)), []byte(canary)))
+		for _, label := range metricLabel.FindAllStringSubmatch(metrics, -1) {
+			require.Regexp(t, `^(le="(\+Inf|[\d.]+)"|(state|kind|role|setting)="[a-z2_.-]+")$`, label[1], label[0])
+		}
+		server.MustSQL(t, `UPDATE artifacts SET state = '`+canary+`'`)
+		rig.Eventually(t, "a planted canary to be found", func() bool { return probe.Contains([]byte(scrape(t, server)), []byte(canary)) })
 		require.NotContains(t, rig.MustGet(t, server.URL+"/metrics").Body, "parley_events_total")
 	})
 }
@@ -83,4 +92,41 @@ func TestTheDoctorNamesCausesAndFixes(t *testing.T) {
 
 	require.NoError(t, server.Stop())
 	finds("server", "Start the server")
+}
+
+func TestTheDoctorFindsWhatWasPlanted(t *testing.T) {
+	t.Parallel()
+	noKeys := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(noKeys.Close)
+	domains := rig.MustFederate(t, rig.Options{Config: transmitter{url: noKeys.URL}.config()}, rig.Options{})
+	server, partner := domains[0], domains[1]
+	alice := server.MustAdmin(t)
+	says := func(check string, severity spec.Severity, words string) {
+		t.Helper()
+		rig.Eventually(t, "the check of "+check+" to say "+words, func() bool {
+			return slices.ContainsFunc(rig.MustCall(t, alice, spec.GetCheckup, nil).Checks, func(d spec.Diagnosis) bool {
+				return d.Check == check && d.Severity == severity && strings.Contains(d.Detail+d.Fix, words)
+			})
+		})
+	}
+	says("signals", spec.CheckFailed, "jwks_url")
+
+	says("partners", spec.CheckPassed, "1 linked")
+	server.MustCLI(t, "alice", "peer", "suspend", partner.Name)
+	says("partners", spec.CheckWarns, "peer resume")
+
+	says("background jobs", spec.CheckPassed, "none")
+	server.MustSQL(t, `ALTER TABLE retention RENAME TO mislaid`)
+	says("background jobs", spec.CheckFailed, "retention")
+	server.MustSQL(t, `ALTER TABLE mislaid RENAME TO retention`)
+	says("background jobs", spec.CheckPassed, "none")
+
+	rig.MustAwaitFile(t, alice, rig.MustSendFile(t, alice, rig.MustCreateRoom(t, "files", alice), "a.txt", "text").ArtifactID)
+	says("file scans", spec.CheckPassed, "no file")
+	server.MustSQL(t, `UPDATE artifacts SET state = 'scanning', class = 'c3', due_at = 0; UPDATE log SET time = time - 3600000 WHERE room <> 0`)
+	says("file scans", spec.CheckFailed, "has waited 1h")
+
+	says("domain key", spec.CheckPassed, "in place")
+	require.NoError(t, os.Remove(filepath.Join(server.DataDir, "keys", "domain.key")))
+	says("domain key", spec.CheckFailed, "Put the file back")
 }

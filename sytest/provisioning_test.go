@@ -45,6 +45,7 @@ func (d directory) call(method, path, body string) (answer scimAnswer) {
 		require.NoError(d.t, json.Unmarshal([]byte(response.Body), &answer, json.MatchCaseInsensitiveNames(true)), "%s", response.Body)
 	}
 	require.NotContains(d.t, response.Body, "placeholder-password")
+	require.NotContains(d.t, response.Body, `"Resources":null`)
 	answer.Status = response.Status
 	return answer
 }
@@ -146,6 +147,13 @@ func checkDialects(t *testing.T, d directory, hire func(name, domain string) emp
 		require.Len(t, found, 1, filter)
 		require.Equal(t, una, "/Users/"+found[0].ID)
 	}
+	require.Empty(t, d.find("/Users", `id eq "`+strings.TrimPrefix(una, "/Users/")+`" and manager eq "someone"`))
+	require.Len(t, d.find("/Users", `UserName Eq "una@example.com"`), 1)
+	require.True(t, d.must(http.StatusOK, http.MethodPut, una, strings.Replace(entraUser(hire("una", "example.com")), "true", `"True"`, 1)).Active)
+	for _, past := range []string{"startIndex=3", "count=0", "count=-1"} {
+		page := d.must(http.StatusOK, http.MethodGet, "/Users?aadOptscim062020&"+past, "")
+		require.Equal(t, []int{2, 0}, []int{page.TotalResults, len(page.Resources)}, past)
+	}
 	first, second := d.must(http.StatusOK, http.MethodGet, "/Users?count=1", ""), d.must(http.StatusOK, http.MethodGet, "/Users?startIndex=2&count=1", "")
 	require.Equal(t, 2, second.TotalResults)
 	require.ElementsMatch(t, []string{una, vic}, []string{"/Users/" + first.Resources[0].ID, "/Users/" + second.Resources[0].ID})
@@ -214,6 +222,8 @@ func checkGroups(t *testing.T, d directory, owner wirePerson, hire func(name, do
 	}
 	require.Len(t, d.patch(group, `{"op":"Remove","path":"members","value":[]}`).Members, 4)
 	require.Len(t, d.find("/Groups", `displayName eq "selling" and members[value eq "`+ids["ann"]+`"]`), 1)
+	require.Len(t, d.find("/Groups", `id eq "`+id+`" and members eq "`+ids["ann"]+`"`), 1)
+	require.Empty(t, d.find("/Groups", `id eq "`+id+`" and members eq "nobody"`))
 	require.Empty(t, d.must(http.StatusOK, http.MethodGet, group+"?excludedAttributes=members", "").Members)
 
 	create := func(class spec.Class) string {

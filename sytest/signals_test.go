@@ -102,6 +102,11 @@ func checkSignals(t *testing.T, x transmitter, owner wirePerson, issuer string, 
 	x.push(s, token, "")
 	sid.get("/v1/me").ok()
 
+	asOktaSends := claimSet{"subject": claimSet{"user": claimSet{"format": "iss_sub", "iss": x.url, "sub": e.Subject}}, "event_timestamp": time.Now().UnixMilli()}
+	x.push(s, x.sign("", nil, claimSet{"events": claimSet{revoked: asOktaSends}}), "")
+	sid.isRevoked()
+	sid = e.enrol(t, s, sid.passkey)
+
 	x.push(s, x.sign("", nil, claimSet{"events": claimSet{riscEvent + "credential-compromise": claimSet{"subject": byEmail}}}), "")
 	sid.isRevoked()
 	sid = e.enrol(t, s, sid.passkey)

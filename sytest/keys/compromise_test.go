@@ -133,3 +133,44 @@ func TestQuarantineReachesPartnersAndEncryptedRooms(t *testing.T) {
 	require.NoError(t, judge(t, alice, window, spec.JudgmentReleased, all...))
 	require.Contains(t, a.MustCLI(t, "alice", "history", "sealed"), "a sealed forgery")
 }
+
+func TestAStolenPasskeyOrAPartnersKeys(t *testing.T) {
+	t.Parallel()
+	domains := rig.MustFederate(t, rig.Options{Database: rig.Postgres}, rig.Options{})
+	a, b := domains[0], domains[1]
+	alice, carol, guest := a.MustClient(t, "alice"), a.MustClient(t, "carol"), b.MustClient(t, "bob")
+	room := share(t, a, b)
+	a.MustCLI(t, "alice", "room", "add", string(room), "carol")
+	say(t, carol, room, "honest")
+	rig.Eventually(t, "the copy has it", func() bool { return slices.Contains(said(t, guest, room), "honest") })
+	from := justAfter(t, alice, room, say(t, alice, room, "so far")).Format(time.RFC3339Nano)
+	say(t, carol, room, "from her own device")
+	say(t, a.MustEnrol(t, "carol"), room, "from one that the passkey enrolled")
+	say(t, alice, room, "mine")
+	say(t, guest, room, "from the guest")
+	rig.Eventually(t, "both sides have all", func() bool {
+		return slices.Contains(said(t, alice, room), "from the guest") && slices.Contains(said(t, guest, room), "mine")
+	})
+	declare := func(at *rig.Domain, what ...string) rig.Result {
+		return at.CLI(t, "alice", append([]string{"admin", "compromise", "declare", "--from", from, "--source", "A call"}, what...)...)
+	}
+
+	mustExit(t, declare(a), 1, "name one device")
+	mustExit(t, declare(a, "--account", "alice"), 1, "your own account")
+	mustExit(t, declare(a, "--account", "carol"), 0, "2 pending")
+	require.Equal(t, []string{"honest", "so far", "(quarantined)", "(quarantined)", "mine", "from the guest"}, said(t, alice, room))
+	rig.MustBeRefused(t, "her own device", sendOnce(t, carol, room, "more"), spec.Revoked, "")
+	_, err := a.Enrol(t.Context(), "carol")
+	require.Error(t, err, "her passkey")
+
+	mustExit(t, declare(a, "--account", "bob@"+b.Name), 1, "block them first")
+	mustExit(t, declare(a, "--partner", b.Name), 1, "peer suspend")
+	a.MustCLI(t, "alice", "peer", "suspend", b.Name)
+	mustExit(t, declare(a, "--partner", b.Name), 0, "1 pending")
+	require.Equal(t, []string{"mine", "(quarantined)"}, said(t, alice, room)[4:])
+
+	b.MustCLI(t, "alice", "peer", "suspend", a.Name)
+	mustExit(t, declare(b, "--partner", a.Name), 0, "pending")
+	require.NotContains(t, said(t, guest, room), "mine", "in the copy of a partner's room")
+	require.Contains(t, said(t, guest, room), "honest")
+}
