@@ -54,7 +54,7 @@ fresh budget.`,
 	}},
 }
 
-func (s *session) agentName() string { return strings.TrimPrefix(s.value("AGENT"), "@") }
+func (s *session) agentName() string { return handle(s.value("AGENT")) }
 
 // findPublished returns nil if the agent is not in the list.
 func (s *session) findPublished(endpoint spec.Endpoint[spec.Empty, spec.PublishedList]) (*spec.Published, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"parley/clients/sdk"
 	"parley/spec"
 )
 
@@ -55,27 +54,10 @@ func askOutside(s *session) error {
 	if ask.Continues, err = s.event(room, "continue"); err != nil {
 		return err
 	}
-	message := spec.Submission{Type: spec.Message, Key: sdk.NewKey()}
-	if err := withMessageFlags(s, room, &message); err != nil {
-		return err
-	}
-	content := spec.MessageContent{Body: text, Ask: &ask}
-	uploads, release, err := s.reserveFiles(room, message.Key, s.arguments["file"])
-	defer release()
+	message, receipt, err := s.sendWithFiles(room, spec.MessageContent{Body: text, Ask: &ask}, s.arguments["file"])
 	if err != nil {
 		return err
-	}
-	for _, upload := range uploads {
-		content.Files = append(content.Files, upload.Attachment)
-	}
-	message.Content = spec.MustEncode(content)
-	receipt, err := s.deliver(room, message, uploads)
-	switch {
-	case sdk.Temporary(err):
-		return fmt.Errorf("%w\nThe question may have been stored. To ask it exactly once, repeat with --key %s", err, message.Key)
-	case err != nil:
-		return err
-	case s.has("no-wait"):
+	} else if s.has("no-wait") {
 		return s.reportReceipt(&receipt, &message, "Asked")
 	}
 	s.tell("Asked as event %d. Waiting; if you stop, 'parley a2a answer' shows the answer later.", receipt.Seq)

@@ -108,7 +108,7 @@ func (s *session) readCardKeys(entry *spec.OutsideEntry) error {
 		entry.Keys = nil
 	}
 	for _, path := range s.arguments["key"] {
-		text, err := s.readSmallFile(path, maxCredentialBytes)
+		text, err := s.readTextFile(path, maxCredentialBytes)
 		if err != nil {
 			return err
 		}
@@ -139,7 +139,7 @@ func (s *session) readCredential(change *spec.OutsideChange) (err error) {
 	}
 	change.Credential = &spec.OutsideCredential{Scheme: spec.OutsideScheme(s.value("auth")), ClientID: s.value("client-id"), TokenURL: s.value("token-url")}
 	if s.has("secret") {
-		change.Credential.Secret, err = s.readSmallFile(s.value("secret"), maxCredentialBytes)
+		change.Credential.Secret, err = s.readTextFile(s.value("secret"), maxCredentialBytes)
 		change.Credential.Secret = strings.TrimSpace(change.Credential.Secret)
 	}
 	return err

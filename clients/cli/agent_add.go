@@ -10,8 +10,6 @@ import (
 	"time"
 	"unicode"
 
-	"golang.org/x/term"
-
 	"parley/clients/sdk"
 	"parley/mls/member"
 	"parley/spec"
@@ -41,7 +39,7 @@ The provider's key is taken once, and stored encrypted. Without --key-env or
 		{"key-stdin", "take the provider's key from the first line of stdin"},
 		{"read-only", "let it read this `FILE` or folder; can be repeated"},
 		{"timeout", "stop a turn after this `DURATION` (default 5m, or 1m without a model)"},
-		{"no-browser", "do not open a browser"},
+		noBrowserFlag,
 	},
 }
 
@@ -92,8 +90,8 @@ var custodies = map[spec.Custody]string{
 }
 
 func (s *session) harnessConfig() (config harness.Config, err error) {
-	if !s.has("harness") {
-		return config, Usagef("--harness is missing")
+	if err := s.require("harness"); err != nil {
+		return config, err
 	}
 	config = harness.Config{
 		Kind: harness.Kind(s.value("harness")), Command: s.arguments["COMMAND"], ReadOnly: s.arguments["read-only"],
@@ -150,15 +148,4 @@ func (s *session) providerKey(config harness.Config) (key string, err error) {
 		return "", fmt.Errorf("%s holds more than a key: it has a space, or a character that is not ASCII", source)
 	}
 	return key, nil
-}
-
-// askSecret is [session.ask] without an echo. It must be the first to read stdin.
-func (s *session) askSecret(prompt string) (string, error) {
-	if !s.interactive() {
-		return s.ask("")
-	}
-	fmt.Fprint(s.cmd.ErrOrStderr(), prompt)
-	defer fmt.Fprintln(s.cmd.ErrOrStderr())
-	secret, err := term.ReadPassword(int(s.cmd.InOrStdin().(*os.File).Fd()))
-	return string(secret), err
 }

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"parley/spec"
 )
@@ -34,11 +31,6 @@ not name, the expiry too.`,
 	}, taskGrantFlags...),
 }
 
-const (
-	day             = 24 * time.Hour
-	microsPerDollar = 1_000_000
-)
-
 func allow(s *session) error {
 	if slices.ContainsFunc(taskGrantFlags, func(f flag) bool { return s.has(f.name) }) {
 		return allowTasks(s)
@@ -64,7 +56,7 @@ func allow(s *session) error {
 		}
 	}
 	for _, name := range s.arguments["sink"] {
-		sink, err := s.findRoom(name, false)
+		sink, err := s.findRoom(name)
 		if err != nil {
 			return err
 		}
@@ -110,7 +102,7 @@ func (s *session) agentAndRoom() (*spec.AgentInfo, spec.RoomID, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	room, err := s.findRoom(s.value("room"), false)
+	room, err := s.findRoom(s.value("room"))
 	return agent, room, err
 }
 
@@ -136,39 +128,6 @@ func (a arguments) readLimits(terms *spec.Terms) (err error) {
 		terms.ExpiresAt, err = a.until("expires")
 	}
 	return err
-}
-
-// until returns a point in time that was given as one or by its distance from now, or zero if none was given.
-func (a arguments) until(name string) (time.Time, error) {
-	text := strings.TrimSpace(a.value(name))
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return time.Now().Add(time.Duration(days) * day), nil
-	} else if lifetime, err := time.ParseDuration(text); err == nil {
-		return time.Now().Add(lifetime), nil
-	}
-	moment, err := a.moment(name)
-	if err != nil {
-		err = Usagef("%w, or a time such as 12h or 7d", err)
-	}
-	return moment, err
-}
-
-var dollarsPattern = spec.Pattern(`^\$?(\d{0,7})(?:\.(\d{1,6}))?$`)
-
-// parseDollars returns millionths of a dollar, or 0 for what is not an amount.
-func parseDollars(text string) int64 {
-	parts := dollarsPattern().FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
-		return 0
-	}
-	micros, _ := strconv.ParseInt(parts[1]+(parts[2] + "000000")[:6], 10, 64)
-	return micros
-}
-
-// dollars is exact, and shows at least cents.
-func dollars(micros int64) string {
-	fraction := fmt.Sprintf("%06d", micros%microsPerDollar)
-	return fmt.Sprintf("$%d.%s%s", micros/microsPerDollar, fraction[:2], strings.TrimRight(fraction[2:], "0"))
 }
 
 func (s *session) grantRows(grant *spec.Grant) []row {

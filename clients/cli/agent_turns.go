@@ -10,7 +10,7 @@ import (
 )
 
 func agentLog(s *session) error {
-	limit, err := s.number("last")
+	limit, err := s.number("limit")
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ var agentCommands = command{use: "agent", short: "Add your agents, let them into
 	allowCommand,
 	{use: "disallow AGENT", short: "End an agent's grant, which takes it out of the room", run: disallow, flags: []flag{{"room", "the `ROOM`"}, {"tasks", "end its standing grant for tasks instead"}}},
 	{use: "status [AGENT]", short: "Show an agent's grants, spend and work, and what stands in its way", run: agentStatus},
-	{use: "log AGENT", short: "List an agent's latest turns", run: agentLog, flags: []flag{{"last", "list `N` turns (default 50)"}}},
+	{use: "log AGENT", short: "List an agent's latest turns", run: agentLog, flags: []flag{{"limit", "stop after `N` turns (default 50)"}}},
 	{use: "why AGENT ROOM EVENT", short: "Say what came of a message, or why it did not wake an agent", run: agentWhy},
 	{use: "cancel AGENT [ROOM] [EVENT]", short: "Cancel a turn, or all that are running", run: cancelTurns},
 	{use: "pause AGENT", short: "Stop an agent for now; its mentions wait", run: pauseAgent(true, "Paused")},

@@ -99,3 +99,15 @@ func listPolicies(s *session) error {
 	}
 	return spec.Errorf(spec.NotFound, "no policy has the ID %q", s.value("ID"))
 }
+
+func showWitnesses(s *session) error {
+	health, err := call(s, spec.GetAuditHealth, spec.Empty{})
+	if err != nil {
+		return err
+	}
+	fields := []row{{"State", health.State}, {"Cause", health.Cause}, {"Backlog", when(health.State != spec.Unwitnessed, cellText(health.Backlog))}}
+	for _, w := range health.Witnesses {
+		fields = append(fields, row{"Witness", w.Name + ": entry " + cellText(w.Size) + " at " + cellText(w.ReportedAt) + when(w.Alarm != "", ", ALARM: "+string(w.Alarm))})
+	}
+	return s.describe(health, fields...)
+}

@@ -1,8 +1,7 @@
 package cli
 
 import (
-	"os"
-	"strconv"
+	"io"
 
 	"github.com/dustin/go-humanize"
 
@@ -30,14 +29,14 @@ func backUp(s *session) error {
 		Path  string `json:"path"`
 		Bytes int64  `json:"bytes"`
 	}{BackupKeys: needs, Path: s.value("out")}
-	err = s.saveWhole(result.Path, func(partial *os.File) (err error) {
-		result.Bytes, err = s.client.BackUp(s.ctx, partial)
+	err = s.saveWhole(result.Path, func(w io.Writer) (err error) {
+		result.Bytes, err = s.client.BackUp(s.ctx, w)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.describe(result, row{"Saved", result.Path}, row{"Size", humanize.Bytes(uint64(result.Bytes))},
+	return s.describe(result, row{"Saved", result.Path}, row{"Size", humanize.IBytes(uint64(result.Bytes))},
 		row{"Keys", needs.Keys + " on the server; a restore needs a copy"})
 }
 
@@ -62,5 +61,5 @@ func readmit(s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.describe(done, row{"Readmitted", strconv.Itoa(done.Readmitted)}, row{"Still waiting", strconv.Itoa(done.Waiting)}, row{"With a role, to be named", join(done.WithRoles)})
+	return s.describe(done, row{"Readmitted", done.Readmitted}, row{"Still waiting", done.Waiting}, row{"With a role, to be named", join(done.WithRoles)})
 }

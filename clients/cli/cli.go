@@ -10,14 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"parley/clients/sdk"
 	"parley/spec"
 )
 
@@ -62,7 +60,7 @@ Exit codes: 0 success, 1 refusal or failure, 2 wrong usage, 3 an approval is pen
 		id, title string
 		commands  []command
 	}{
-		{"talk", "Messages", slices.Concat(messageCommands, readingCommands, []command{fileCommands}, []command{outboxCommand})},
+		{"talk", "Messages", slices.Concat(messageCommands, readingCommands, []command{fileCommands, outboxCommand})},
 		{"rooms", "Rooms", []command{roomCommands, dmCommand, meetingCommands}},
 		{"tasks", "Tasks", []command{taskCommands}},
 		{"agents", "Agents", append([]command{agentCommands, a2aCommands, leaseCommands, proxyCommands, supervisorCommand}, foregroundCommands...)},
@@ -112,54 +110,4 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	}
 	printIndented(root.ErrOrStderr(), "parley: "+message+"\n"+next)
 	return code
-}
-
-func printIndented(w io.Writer, text string) {
-	fmt.Fprintln(w, strings.Join(inertLines(strings.TrimSpace(text)), "\n  "))
-}
-
-type usageError struct{ error }
-
-// Usagef returns an error that exits as wrong usage.
-func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-const signInAgain = "Sign in with 'parley login URL', or choose another profile with --profile."
-
-var nextSteps = map[spec.Code]string{
-	spec.Revoked:             signInAgain,
-	spec.Unauthenticated:     signInAgain,
-	spec.InvalidProof:        "Run 'parley doctor' to find the cause.",
-	spec.Forbidden:           "Ask an owner of the room, or an administrator.",
-	spec.NotFound:            "Check the name or ID. What you may not see looks as if it did not exist.",
-	spec.InvalidCursor:       "Start again with --since beginning or --since now.",
-	spec.IdempotencyConflict: "Use a new --key for a new message.",
-	spec.RoomArchived:        "'parley room show' says where it stands.",
-	spec.RoomQuarantined:     "Tell your administrator, who sees the evidence with 'parley peer incidents'.",
-	spec.RoomFrozen:          "Try again shortly.",
-	spec.UnknownPeer:         "An administrator links domains with 'parley peer add'.",
-	spec.OutOfTurn:           "Ask for the floor with 'parley meeting floor request'.",
-	spec.OutcomeUnknown:      "'parley effect show CALL' says where it stands.",
-	spec.Expired:             "Run the command again.",
-	spec.RateLimited:         "Wait a little, then try again.",
-	spec.Unavailable:         "Try again shortly.",
-	spec.AuditHold:           "Talking goes on meanwhile, and a hold can still be placed.",
-	spec.Internal:            "Tell the server's operator.",
-	spec.UnsupportedVersion:  "Install the release of parley that the server runs.",
-}
-
-func nextStep(err error) string {
-	refusal, refused := errors.AsType[*spec.Error](err)
-	switch {
-	case refused && refusal.Code == spec.ApprovalPending:
-		return "Approve it with your passkey, then run the command again:\n" + refusal.ApprovalURL
-	case refused:
-		return nextSteps[refusal.Code]
-	case errors.Is(err, sdk.ErrNoProfile):
-		return signInAgain
-	case errors.Is(err, sdk.ErrUnreachable):
-		return "Check that the server is running, and that this machine can reach it."
-	case errors.Is(err, sdk.ErrUnverified):
-		return "Do not rely on what the server said, and tell its operator."
-	}
-	return ""
 }

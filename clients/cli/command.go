@@ -22,13 +22,15 @@ type command struct {
 	run     func(*session) error
 	// signedOut commands run without a client.
 	signedOut bool
-	// offline commands need not even a place for a profile.
-	offline     bool
+	// profileless commands need not even a place for a profile.
+	profileless bool
 	subcommands []command
 }
 
 // flag takes a value if its usage has a `PLACEHOLDER`, and is otherwise a switch.
 type flag struct{ name, usage string }
+
+var endedFlag = flag{"ended", "also those that have ended"}
 
 func (f flag) placeholder() string {
 	_, rest, _ := strings.Cut(f.usage, "`")

@@ -3,20 +3,17 @@ package cli
 import (
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/term"
 
 	"parley/spec"
 )
 
 var connectFlags = []flag{
-	{"for", "also ask for the access that `ACTION` needs; repeat it for more"},
+	{"for", "also ask for the access that `ACTION` needs; can be repeated"},
 	{"device", "type a code at the provider, and paste nothing back"},
 	{"api-key", "read an API key from stdin"},
-	{"no-browser", "only print the provider's page"},
+	noBrowserFlag,
 }
 
 var connectionCommands = []command{
@@ -48,7 +45,7 @@ at the same provider. 'parley connection providers' lists what the operator has 
 func (s *session) connect(asked spec.NewConnection) error {
 	switch asked.Actions = s.arguments["for"]; {
 	case s.has("device") && s.has("api-key"):
-		return Usagef("give --device or --api-key, not both")
+		return Usagef("--device does not go with --api-key")
 	case s.has("device"):
 		asked.Method = spec.ConnectDevice
 	case s.has("api-key"):
@@ -67,8 +64,10 @@ func (s *session) connect(asked spec.NewConnection) error {
 }
 
 func (s *session) consent(attempt spec.ConnectionAttempt) (string, error) {
-	if attempt.Method == spec.ConnectAPIKey {
-		return s.apiKey()
+	if attempt.Method == spec.ConnectAPIKey && s.interactive() {
+		return s.askSecret("The API key, which is not shown: ")
+	} else if attempt.Method == spec.ConnectAPIKey {
+		return s.readInput(spec.MaxBodyBytes)
 	}
 	s.tell("Open this page in a browser, on any machine:\n%s", attempt.URL)
 	s.browse(attempt.URL)
@@ -77,15 +76,6 @@ func (s *session) consent(attempt spec.ConnectionAttempt) (string, error) {
 		return "", nil
 	}
 	return s.ask("The address that you are given at the end: ")
-}
-
-func (s *session) apiKey() (string, error) {
-	if !s.interactive() {
-		return s.readInput(spec.MaxBodyBytes)
-	}
-	s.tell("Paste the API key, which is not shown, and press Enter:")
-	key, err := term.ReadPassword(int(s.cmd.InOrStdin().(*os.File).Fd()))
-	return string(key), err
 }
 
 // connection finds ACCOUNT: a connection's name or ID, or a provider at which there is only one.
@@ -99,7 +89,7 @@ func (s *session) connection() (spec.Connection, error) {
 	case err != nil:
 		return spec.Connection{}, err
 	case len(found) == 0:
-		return spec.Connection{}, errors.New("you have no connection " + name + "; 'parley connection list' has their names")
+		return spec.Connection{}, spec.Errorf(spec.NotFound, "you have no connection %q; 'parley connection list' shows yours", name)
 	case len(found) > 1:
 		return spec.Connection{}, Usagef("you have %d accounts at %s; name one, such as %s", len(found), name, found[0].Name)
 	}

@@ -14,14 +14,14 @@ import (
 
 const previewRunes = 50
 
-var draftRoomFlag = []flag{{"room", "to this `ROOM`, in place of the one that the draft names"}}
+var draftRoomFlags = []flag{{"room", "to this `ROOM`, in place of the one that the draft names"}}
 
 var draftCommands = command{
 	use: "draft", short: "Review what your harnesses have drafted, and send it as yourself",
 	subcommands: []command{
 		{use: "list", short: "List the drafts", run: withDrafts(listDrafts)},
-		{use: "show DRAFT", short: "Print a draft's exact text, and where it would go", run: withDrafts(showDraft), flags: draftRoomFlag},
-		{use: "send DRAFT", short: "Send a draft as your own message", run: withDrafts(sendDraft), flags: draftRoomFlag},
+		{use: "show DRAFT", short: "Print a draft's exact text, and where it would go", run: withDrafts(showDraft), flags: draftRoomFlags},
+		{use: "send DRAFT", short: "Send a draft as your own message", run: withDrafts(sendDraft), flags: draftRoomFlags},
 		{use: "discard DRAFT...", short: "Erase drafts", run: withDrafts(discardDrafts)},
 	},
 }
@@ -46,7 +46,7 @@ func findDrafts(all []queue.Draft, ids []string) (found []queue.Draft, _ error) 
 	for _, id := range ids {
 		at := slices.IndexFunc(all, func(draft queue.Draft) bool { return strings.EqualFold(draft.ID, strings.TrimSpace(id)) })
 		if at < 0 {
-			return nil, fmt.Errorf("there is no draft %q; 'parley draft list' shows them", id)
+			return nil, spec.Errorf(spec.NotFound, "there is no draft %q; 'parley draft list' shows them", id)
 		}
 		found = append(found, all[at])
 	}
@@ -64,7 +64,7 @@ func listDrafts(s *session, _ *queue.Queue, drafts []queue.Draft) error {
 }
 
 func (s *session) roomOf(draft *queue.Draft) (spec.RoomID, error) {
-	return s.findRoom(cmp.Or(s.value("room"), draft.Room), false)
+	return s.findRoom(cmp.Or(s.value("room"), draft.Room))
 }
 
 func showDraft(s *session, _ *queue.Queue, drafts []queue.Draft) error {

@@ -28,7 +28,7 @@ const effectVerdicts = "happened|did-not-happen"
 var effectCommands = command{use: "effect", short: "See what leases did in your accounts, and settle what is unknown", subcommands: []command{
 	{
 		use: "list", short: "List the latest calls to providers", run: listEffects,
-		flags: []flag{{"unknown", "list only those whose outcome is unknown"}, {"lease", "list only those of `LEASE`"}, {"limit", "list up to `N` (default 100)"}},
+		flags: []flag{{"unknown", "only those whose outcome is unknown"}, {"lease", "only those of this `LEASE`"}, {"limit", "stop after `N` calls (default 100)"}},
 	},
 	{use: "show CALL", short: "Show a call's request, and what came of it", run: func(s *session) error {
 		return s.describeEffect(call(s, spec.GetEffect, spec.EffectWatch{OfEffect: spec.OfEffect{Call: s.value("CALL")}}))
@@ -54,12 +54,10 @@ func callProvider(s *session, id spec.OfLease) error {
 	}
 	if err != nil {
 		return err
-	} else if len(s.arguments["resource"]) > 1 {
-		return Usagef("--resource is given twice; put every field in one object")
 	}
 	asked := spec.BrokeredCall{Action: s.value("ACTION"), Key: s.value("key")}
-	if asked.Resource, err = spec.CanonicalResource([]byte(resource)); err != nil {
-		return fmt.Errorf("--resource: %w", err)
+	if asked.Resource, err = s.resource(resource); err != nil {
+		return err
 	}
 	answer, err := s.client.CallProvider(s.ctx, id.Lease, asked)
 	if answer.Decision.Ruling == spec.RulingAsk && wait > 0 && s.awaitAnswer(s.client.Guard(id.Lease), answer.Decision, wait) {

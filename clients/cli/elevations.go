@@ -33,7 +33,7 @@ var elevationCommands = command{
 				{"device", "the `ID` of the one device that may use it (default: this one)"},
 			},
 		},
-		{use: "list", short: "List the elevations that concern you", run: listElevations, flags: []flag{{"ended", "also those that are over"}}},
+		{use: "list", short: "List the elevations that concern you", run: listElevations, flags: []flag{endedFlag}},
 		{use: "show ELEVATION", short: "Show an elevation, and each use of it", run: onElevation(func(_ *session, seen spec.Elevation) (spec.Elevation, error) { return seen, nil })},
 		{use: "approve ELEVATION", short: "Approve someone's request; needs approval", run: onElevation(func(s *session, seen spec.Elevation) (spec.Elevation, error) {
 			return s.client.ApproveElevation(s.ctx, seen)
@@ -63,21 +63,21 @@ func onElevation(step func(*session, spec.Elevation) (spec.Elevation, error)) fu
 }
 
 func requestElevation(s *session) error {
-	var limits spec.Terms
+	expires, expiresErr := s.until("expires")
 	uses, usesErr := s.number("uses")
 	approvals, err := s.number("approvals")
-	if err := cmp.Or(s.require("reason"), usesErr, err, s.readLimits(&limits)); err != nil {
+	if err := cmp.Or(s.require("reason"), usesErr, err, expiresErr); err != nil {
 		return err
 	}
 	request := spec.NewElevation{
 		Beneficiary: handle(s.value("for")), Harness: spec.HarnessID(strings.TrimSpace(s.value("device"))), Reason: strings.TrimSpace(s.value("reason")),
-		Risk: spec.Risk(when(s.has("break-glass"), string(spec.BreakGlass))), MaxUses: int64(uses), Approvals: approvals, ExpiresAt: limits.ExpiresAt,
+		Risk: spec.Risk(when(s.has("break-glass"), string(spec.BreakGlass))), MaxUses: int64(uses), Approvals: approvals, ExpiresAt: expires,
 	}
 	for _, text := range s.arguments["RIGHT"] {
 		action, resource, _ := strings.Cut(text, "=")
 		right := spec.Right{Action: handle(action), Resource: handle(resource)}
 		if resource != "" && slices.ContainsFunc(spec.Elevatables, func(a spec.Elevatable) bool { return a.Action == right.Action && a.On == spec.OnRoom }) {
-			room, err := s.findRoom(resource, false)
+			room, err := s.findRoom(resource)
 			if err != nil {
 				return err
 			}
@@ -120,7 +120,7 @@ func (s *session) showElevation(e spec.Elevation, err error) error {
 		rows = append(rows, row{"Review", fmt.Sprintf("%sjustified, says @%s: %s", when(!review.Justified, "not "), review.Reviewer.Handle, review.Note)})
 	}
 	if e.State == spec.ElevationPending {
-		who := map[bool]string{false: "someone else who has these rights", true: "an administrator or auditor"}[e.Risk == spec.BreakGlass]
+		who := cmp.Or(when(e.Risk == spec.BreakGlass, "an administrator or auditor"), "someone else who has these rights")
 		rows = append(rows, row{"Next", fmt.Sprintf("%s runs 'parley elevation approve %s'", who, e.ElevationID)})
 	}
 	return s.describe(e, rows...)

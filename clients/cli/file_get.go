@@ -3,14 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"parley/spec"
@@ -53,7 +50,7 @@ func withoutKey(file *spec.File) *spec.File {
 }
 
 func (s *session) awaitRelease(id spec.ArtifactID) (spec.File, error) {
-	wait, err := s.duration("wait", 10*time.Minute)
+	wait, err := s.duration("timeout", 10*time.Minute)
 	if err != nil {
 		return spec.File{}, err
 	}
@@ -94,25 +91,9 @@ func destination(out, name string) (string, error) {
 
 // save gives the file its name only once it is whole and authentic.
 func (s *session) save(file *spec.File, path string) error {
-	ctx, stop := signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // A pipe or /dev/null must not be replaced.
-		sink, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(s.client.Download(ctx, file, sink), sink.Close())
-	}
-	partial, err := os.CreateTemp(filepath.Dir(path), ".parley-")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(partial.Name())
-	counted := &countingWriter{Writer: partial, total: cmp.Or(file.PlainSize, file.Size), show: s.progress(file.Name)}
-	if err := cmp.Or(s.client.Download(ctx, file, counted), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
+	return s.saveWhole(path, func(w io.Writer) error {
+		return s.client.Download(s.ctx, file, &countingWriter{Writer: w, total: cmp.Or(file.PlainSize, file.Size), show: s.progress(file.Name)})
+	})
 }
 
 type countingWriter struct {

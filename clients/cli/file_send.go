@@ -28,32 +28,11 @@ func sendFiles(s *session) error {
 	if err != nil {
 		return err
 	}
-	message := spec.Submission{Type: spec.Message, Key: sdk.NewKey()}
-	if err := withMessageFlags(s, room, &message); err != nil {
-		return err
-	}
-	lineage, err := s.lineage()
+	message, receipt, err := s.sendWithFiles(room, spec.MessageContent{Body: s.value("text")}, paths)
 	if err != nil {
 		return err
 	}
-	content := spec.MessageContent{Body: s.value("text")}
-	uploads, release, err := s.reserveFiles(room, message.Key, paths)
-	defer release()
-	if err != nil {
-		return err
-	}
-	for _, upload := range uploads {
-		upload.Optional, upload.Lineage = s.has("optional"), lineage
-		content.Files = append(content.Files, upload.Attachment)
-	}
-	message.Content = spec.MustEncode(content)
-	receipt, err := s.deliver(room, message, uploads)
-	if sdk.Temporary(err) {
-		return fmt.Errorf("%w\nTo carry on, and send the message exactly once, repeat with --key %s", err, message.Key)
-	} else if err != nil {
-		return err
-	}
-	for _, file := range content.Files {
+	for _, file := range spec.FilesOf(message.Content) {
 		_ = s.report(&struct {
 			ArtifactID spec.ArtifactID `json:"artifact_id"`
 			spec.FileManifest
@@ -64,6 +43,29 @@ func sendFiles(s *session) error {
 		}{file.ArtifactID, file.FileManifest, receipt.EventID, receipt.RoomID, receipt.Seq, receipt.State}, "Sent %s as %s", file.Name, file.ArtifactID)
 	}
 	return nil
+}
+
+// sendWithFiles uploads some files, and sends them in a message that the flags place and key.
+func (s *session) sendWithFiles(room spec.RoomID, content spec.MessageContent, paths []string) (message spec.Submission, receipt spec.Receipt, err error) {
+	message = spec.Submission{Type: spec.Message, Key: sdk.NewKey()}
+	lineage, err := s.lineage()
+	if err := cmp.Or(err, withMessageFlags(s, room, &message)); err != nil {
+		return message, receipt, err
+	}
+	uploads, release, err := s.reserveFiles(room, message.Key, paths)
+	defer release()
+	if err != nil {
+		return message, receipt, err
+	}
+	for _, upload := range uploads {
+		upload.Optional, upload.Lineage = s.has("optional"), lineage
+		content.Files = append(content.Files, upload.Attachment)
+	}
+	message.Content = spec.MustEncode(content)
+	if receipt, err = s.deliver(room, message, uploads); sdk.Temporary(err) {
+		err = mayBeStored(err, "message", message.Key)
+	}
+	return message, receipt, err
 }
 
 // reserveFiles starts an upload for each path. Call release after an error too.

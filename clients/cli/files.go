@@ -32,7 +32,7 @@ var fileCommands = command{use: "file", short: "Send, fetch and list files", sub
 		long: "Without --out, or if that names a folder, the file keeps its own name and replaces nothing.",
 		flags: []flag{
 			{"out", "write to this `FILE` or folder, or to stdout for -"},
-			{"wait", "give up if it is not released within this `DURATION` (default 10m)"},
+			{"timeout", "stop waiting for its release after this `DURATION` (default 10m)"},
 		},
 	},
 	{use: "list ROOM", short: "List a room's files, the newest first", run: inRoom(listFiles)},

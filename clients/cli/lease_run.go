@@ -44,8 +44,6 @@ func runLeased(s *session, id spec.OfLease) error {
 	wait, err := s.duration("wait", 0)
 	if err != nil {
 		return err
-	} else if len(s.arguments["resource"]) > 1 {
-		return Usagef("--resource is given twice; put every field in one object")
 	}
 	line := s.arguments["COMMAND"]
 	if _, err := exec.LookPath(line[0]); err != nil { // A slip of the finger should cost no budget.
@@ -53,8 +51,8 @@ func runLeased(s *session, id spec.OfLease) error {
 	}
 	asked := spec.GuardedCall{Action: s.value("ACTION"), Key: s.value("key"), Door: spec.DoorRun}
 	if s.has("resource") {
-		if asked.Resource, err = spec.CanonicalResource([]byte(s.value("resource"))); err != nil {
-			return fmt.Errorf("--resource: %w", err)
+		if asked.Resource, err = s.resource(s.value("resource")); err != nil {
+			return err
 		}
 	}
 	var run leasedRun
@@ -72,6 +70,18 @@ func runLeased(s *session, id spec.OfLease) error {
 	}
 	run.GuardRecord, run.Result = record, string(result)
 	return s.reportRun(run, err)
+}
+
+// resource parses the text of --resource.
+func (a arguments) resource(text string) (jsontext.Value, error) {
+	if len(a["resource"]) > 1 {
+		return nil, Usagef("--resource is given twice; put every field in one object")
+	}
+	resource, err := spec.CanonicalResource([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("--resource: %w", err)
+	}
+	return resource, nil
 }
 
 func howToApprove(record spec.GuardRecord) string {

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"parley/spec"
@@ -29,7 +26,7 @@ var leaseCommands = command{use: "lease", short: "Lend tools for one task, and n
 	leaseRunCommand,
 	leaseCallCommand,
 	leaseProxyCommand,
-	{use: "list", short: "List your active leases", flags: []flag{{"all", "list those that have ended too"}}, run: listLeases},
+	{use: "list", short: "List your active leases", flags: []flag{endedFlag}, run: listLeases},
 	{use: "show LEASE", short: "Show a lease's budget, facts and asks", run: onLease(showLease)},
 	{use: "log LEASE", short: "List a lease's latest decisions", run: onLease(logLease)},
 	{use: "why LEASE [CALL]", short: "Trace a call, by default the latest, back to your approval", run: onLease(traceLease)},
@@ -47,7 +44,7 @@ func onLease(run func(*session, spec.OfLease) error) func(*session) error {
 	return func(s *session) error {
 		err := run(s, spec.OfLease{Lease: spec.GrantID(strings.TrimSpace(s.value("LEASE")))})
 		if spec.CodeOf(err) == spec.Forbidden {
-			return errors.New(err.Error())
+			return advisedError{error: err}
 		}
 		return err
 	}
@@ -55,16 +52,7 @@ func onLease(run func(*session, spec.OfLease) error) func(*session) error {
 
 // mission reads a mission file.
 func (s *session) mission(path string) (spec.Mission, error) {
-	source := s.cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return spec.Mission{}, err
-		}
-		defer file.Close()
-		source = file
-	}
-	text, err := io.ReadAll(io.LimitReader(source, spec.MaxMissionBytes+1))
+	text, err := s.readFile(path, spec.MaxMissionBytes)
 	if err != nil {
 		return spec.Mission{}, err
 	}
@@ -143,7 +131,7 @@ func factText(fact spec.LeaseFact) string {
 }
 
 func listLeases(s *session) error {
-	all, err := call(s, spec.ListLeases, spec.LeaseQuery{Ended: s.has("all"), Limit: spec.MaxLiveLeases})
+	all, err := call(s, spec.ListLeases, spec.LeaseQuery{Ended: s.has("ended"), Limit: spec.MaxLiveLeases})
 	return list(s, each(all.Leases, err), "ID,STATE,HELD BY,EXPIRES,CALLS,ASKS,OBJECTIVE", func(l *spec.Lease) row {
 		return row{l.LeaseID, l.State, "@" + l.HeldBy.Handle, l.ExpiresAt, l.Uses, len(l.Asks), l.Mission.Objective}
 	})

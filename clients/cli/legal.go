@@ -29,8 +29,8 @@ var legalCommands = command{use: "legal", short: "Preserve and export what was s
 			example: `  parley legal hold place --matter "Acme v. Us" --custodian bob --custodian eve@partner.example --basis "Subpoena 24-117"`,
 			flags: append([]flag{
 				matterFlag,
-				{"custodian", "a `PERSON`, who may have left or be a guest; their agents are included"},
-				{"room", "a room's `NAME` or ID; you need not be in it"},
+				{"custodian", "a `PERSON`, who may have left or be a guest; their agents are included; can be repeated"},
+				{"room", "a room's `NAME` or ID; you need not be in it; can be repeated"},
 				{"basis", "the `AUTHORITY` for the hold (default: your legal role)"},
 			}, periodFlags...),
 		},
@@ -70,40 +70,11 @@ var legalCommands = command{use: "legal", short: "Preserve and export what was s
 	}},
 }, exportCommands...)}
 
-func (a arguments) require(flags ...string) error {
-	for _, name := range flags {
-		if strings.TrimSpace(a.value(name)) == "" {
-			return Usagef("--%s is missing", name)
-		}
-	}
-	return nil
-}
-
 func (s *session) matter() (spec.MatterFile, error) {
 	if err := s.require("matter"); err != nil {
 		return spec.MatterFile{}, err
 	}
 	return call(s, spec.GetMatter, spec.MatterQuery{Matter: s.value("matter")})
-}
-
-// period reads --from and --through in a zone.
-func (a arguments) period(zone *time.Location) (period spec.Period, err error) {
-	if a.has("from") {
-		if period.From, err = parseMoment(a.value("from"), zone); err != nil {
-			return period, Usagef("--from: %w", err)
-		}
-	}
-	if !a.has("through") {
-		return period, nil
-	}
-	through := strings.TrimSpace(a.value("through"))
-	if day, err := time.Parse(time.DateOnly, through); err == nil {
-		through = day.AddDate(0, 0, 1).Format(time.DateOnly)
-	}
-	if period.Until, err = parseMoment(through, zone); err != nil {
-		return period, Usagef("--through: %w", err)
-	}
-	return period, nil
 }
 
 func (s *session) allRooms(containing string) (rooms []spec.RoomLabel, err error) {

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"parley/clients/sdk"
@@ -26,7 +23,7 @@ it was added, and misses what is both sent and deleted while it is not running.`
 
 func runArchive(s *session) error {
 	var stop func()
-	s.ctx, stop = signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+	s.ctx, stop = s.interruptible()
 	defer stop()
 	if _, err := call(s, spec.ListArchiveRequests, spec.Empty{}); err != nil { // Before any room is told.
 		return err

@@ -17,14 +17,16 @@ import (
 	"parley/spec"
 )
 
+var noBrowserFlag = flag{"no-browser", "only print the page, and open no browser"}
+
 var loginCommands = []command{
 	{
 		use: "login URL", short: "Sign this device in to a server", run: login, signedOut: true,
 		long: `It prints a page to open in a browser on any machine, so it works over SSH. Approve
 there with your passkey, and type the code that the page shows.`,
 		flags: []flag{
-			{"name", "what to call this device, a `NAME` (default: after this machine)"},
-			{"no-browser", "do not open a browser"},
+			{"name", "call this device `NAME` (default: after this machine)"},
+			noBrowserFlag,
 		},
 	},
 	{

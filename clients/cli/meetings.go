@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
-
 	"parley/clients/sdk"
 	"parley/spec"
 )
@@ -17,8 +15,8 @@ import (
 const floorModes = "open|round_robin|chaired"
 
 var (
-	outFlag   = []flag{{"out", "write it to this `FILE`"}}
-	whichFlag = []flag{{"in", "the `EVENT` that opened it, if several are open"}}
+	outFlags   = []flag{{"out", "write it to `FILE`"}}
+	whichFlags = []flag{{"in", "the `EVENT` that opened it, if several are open"}}
 )
 
 var meetingCommands = command{use: "meeting", short: "Schedule, chair and take part in meetings", long: `A meeting is a room: talk in it with "send", and invite to it with "room invite".`, subcommands: []command{
@@ -28,8 +26,8 @@ var meetingCommands = command{use: "meeting", short: "Schedule, chair and take p
 		flags: []flag{
 			{"start", "when it starts, as a `DATE` and time (default now)"},
 			{"length", "the `DURATION` after which it archives itself (default 1h)"},
-			{"agenda", "an `ITEM` of the agenda; repeat it for each"},
-			{"invite", "invite this `PERSON`; repeat it for each"},
+			{"agenda", "an `ITEM` of the agenda; can be repeated"},
+			{"invite", "invite this `PERSON`; can be repeated"},
 			{"floor", "`" + floorModes + "`: who may speak (default open)"},
 		},
 	},
@@ -48,13 +46,13 @@ var meetingCommands = command{use: "meeting", short: "Schedule, chair and take p
 	}},
 	{use: "round", short: "Brainstorm: contributions stay hidden until the round closes", subcommands: []command{
 		{use: "open ROOM TEXT", short: "Open a round with a prompt", run: submits(spec.RoundOpen, "Opened", withText)},
-		{use: "add ROOM TEXT", short: "Contribute to the open round", run: submits(spec.RoundContribution, "Contributed", inOpenRound, withText), flags: whichFlag},
-		{use: "close ROOM", short: "Close the round and reveal its contributions", run: submits(spec.RoundClose, "Closed", inOpenRound), flags: whichFlag},
+		{use: "add ROOM TEXT", short: "Contribute to the open round", run: submits(spec.RoundContribution, "Contributed", inOpenRound, withText), flags: whichFlags},
+		{use: "close ROOM", short: "Close the round and reveal its contributions", run: submits(spec.RoundClose, "Closed", inOpenRound), flags: whichFlags},
 	}},
 	{use: "vote", short: "Put a question to a vote", subcommands: []command{
 		{use: "open ROOM QUESTION [OPTION...]", short: "Open a vote, by default between Yes and No", run: submits(spec.VoteOpen, "Opened", content(newVote))},
-		{use: "cast ROOM OPTION", short: "Vote, by an option's text or number; ballots are not secret", run: submits(spec.VoteCast, "Voted", inOpenVote), flags: whichFlag},
-		{use: "close ROOM", short: "Close the vote", run: submits(spec.VoteClose, "Closed", inOpenVote), flags: whichFlag},
+		{use: "cast ROOM OPTION", short: "Vote, by an option's text or number; ballots are not secret", run: submits(spec.VoteCast, "Voted", inOpenVote), flags: whichFlags},
+		{use: "close ROOM", short: "Close the vote", run: submits(spec.VoteClose, "Closed", inOpenVote), flags: whichFlags},
 	}},
 	{use: "decide ROOM TEXT", short: "Record a decision", run: submits(spec.MeetingDecision, "Recorded", withText)},
 	{
@@ -62,8 +60,8 @@ var meetingCommands = command{use: "meeting", short: "Schedule, chair and take p
 		flags: []flag{{"for", "the `PERSON` who will do it"}, {"due", "the `DAY` that it is due, such as 2031-12-31"}},
 	},
 	{use: "end ROOM", short: "End a meeting", run: submits(spec.RoomArchive, "Ended")},
-	{use: "minutes ROOM", short: "Print the minutes as Markdown", run: saveDocument(spec.GetMinutes), flags: outFlag},
-	{use: "ics ROOM", short: "Print the invitation as an iCalendar file", run: saveDocument(spec.GetCalendar), flags: outFlag},
+	{use: "minutes ROOM", short: "Print the minutes as Markdown", run: saveDocument(spec.GetMinutes), flags: outFlags},
+	{use: "ics ROOM", short: "Print the invitation as an iCalendar file", run: saveDocument(spec.GetCalendar), flags: outFlags},
 }}
 
 func (s *session) meeting(room spec.RoomID) (spec.Meeting, error) {
@@ -203,7 +201,7 @@ func saveDocument(endpoint spec.Endpoint[spec.InRoom, spec.Document]) func(*sess
 		case err != nil:
 			return err
 		case s.has("out"):
-			return s.confirm(maybe.WriteFile(s.value("out"), []byte(document.Text), 0o600), "Wrote "+s.value("out"))
+			return s.confirm(s.saveText(document.Text), "Wrote "+s.value("out"))
 		case strings.HasPrefix(document.MediaType, "text/calendar"):
 			return s.reportDocument(document, document.Text, "\r\n")
 		}

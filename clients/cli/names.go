@@ -13,11 +13,19 @@ import (
 )
 
 // room resolves the parameter ROOM.
-func (s *session) room() (spec.RoomID, error) { return s.findRoom(s.value("ROOM"), false) }
+func (s *session) room() (spec.RoomID, error) { return s.findRoom(s.value("ROOM")) }
+
+// optionalRoom resolves --room, if it was given.
+func (s *session) optionalRoom() (spec.RoomID, error) {
+	if !s.has("room") {
+		return "", nil
+	}
+	return s.findRoom(s.value("room"))
+}
 
 // findRoom resolves an ID, a name or "@person,@person". Open rooms that the
-// person is not in are considered if all is set, or if nothing else matches.
-func (s *session) findRoom(text string, all bool) (spec.RoomID, error) {
+// person is not in are considered for joining, or if nothing else matches.
+func (s *session) findRoom(text string) (spec.RoomID, error) {
 	if text = strings.TrimSpace(text); spec.IsRoomID(text) {
 		return spec.RoomID(text), nil
 	}
@@ -31,11 +39,11 @@ func (s *session) findRoom(text string, all bool) (spec.RoomID, error) {
 	if strings.HasPrefix(text, "@") { // Never a room's name, or anyone could make one that catches a DM.
 		return s.findDM(mine.Rooms, strings.Split(text, ","))
 	}
-	matches := sdk.RoomsNamed(s.inUse(mine.Rooms), text)
-	if all || len(matches) == 0 || s.cmd.Name() == "leave" {
+	matches, joining := sdk.RoomsNamed(s.inUse(mine.Rooms), text), s.cmd.Name() == "join"
+	if joining || len(matches) == 0 || s.cmd.Name() == "leave" {
 		matches = sdk.RoomsNamed(mine.Rooms, text)
 	}
-	if all || len(matches) == 0 {
+	if joining || len(matches) == 0 {
 		for room, err := range s.openRooms(strings.TrimPrefix(text, "#")) {
 			if err != nil {
 				return "", err
@@ -58,29 +66,6 @@ func (s *session) findRoom(text string, all bool) (spec.RoomID, error) {
 			when(len(room.Partners) > 0, ", shared with "+s.sharedWith(&room)))
 	}
 	return "", fmt.Errorf("%q is ambiguous: %d rooms have that name. Use one of their IDs:%s", text, len(matches), &choices)
-}
-
-// findDM opens a DM only to send to it: looking must not show up for the others.
-func (s *session) findDM(rooms []spec.Room, names []string) (spec.RoomID, error) {
-	people, err := s.people(names)
-	if err != nil {
-		return "", err
-	}
-	wanted := slices.Compact(slices.Sorted(slices.Values(append(people, s.client.Identity().Person))))
-	slices.SortStableFunc(rooms, func(a, b spec.Room) int { // The most private first, then one in good standing, and then the one that 'dm' would open.
-		return cmp.Or(cmp.Compare(spec.ClassOf(b.RoomID), spec.ClassOf(a.RoomID)), cmp.Compare(a.Standing, b.Standing), cmp.Compare(a.RoomID, b.RoomID))
-	})
-	for _, room := range rooms {
-		if room.Kind == spec.KindDM && len(room.Participants) == len(wanted) &&
-			!slices.ContainsFunc(room.Participants, func(p spec.Profile) bool { return !slices.Contains(wanted, p.PersonID) }) {
-			return room.RoomID, nil
-		}
-	}
-	if s.cmd.Name() != "send" {
-		return "", spec.Errorf(spec.NotFound, "you have no direct messages with %s; 'parley dm' starts them", strings.Join(names, ", "))
-	}
-	room, err := call(s, spec.OpenDM, body(spec.NewDM{People: people}))
-	return room.RoomID, err
 }
 
 func (s *session) openRooms(containing string) iter.Seq2[*spec.Room, error] {
@@ -172,8 +157,4 @@ func (s *session) titleOf(id spec.RoomID) string {
 		}
 	}
 	return cmp.Or(s.titles[id], string(id))
-}
-
-func count[N int | int64](n N, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s"))
 }

@@ -7,8 +7,6 @@ import (
 	"parley/spec"
 )
 
-const rejected = "rejected"
-
 var outboxCommand = command{
 	use: "outbox", short: "List your and your agents' sends that wait for a partner, or that one rejected", run: listOutbox,
 	long: "Your server keeps a queued send, and delivers it once when the room's owner is back.",
@@ -53,7 +51,7 @@ func dismiss(s *session) error {
 			if err != nil {
 				return err
 			}
-			if entry.State == rejected {
+			if entry.Error != nil {
 				ids = append(ids, entry.ID)
 			}
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"iter"
 	"maps"
 	"slices"
@@ -199,4 +200,20 @@ func when(condition bool, text string) string {
 		return text
 	}
 	return ""
+}
+
+func count[N int | int64](n N, noun string) string {
+	return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s"))
+}
+
+// listIf is [when] for a list.
+func listIf(condition bool, text string) []string {
+	if condition {
+		return []string{text}
+	}
+	return nil
+}
+
+func printIndented(w io.Writer, text string) {
+	fmt.Fprintln(w, strings.Join(inertLines(strings.TrimSpace(text)), "\n  "))
 }

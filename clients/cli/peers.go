@@ -4,15 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"parley/spec"
 )
@@ -29,7 +24,7 @@ var peerCommands = command{use: "peer", short: "Link this domain with a partner'
 		example: "  parley peer add partner.peer --fingerprint 7k2m-x9qe-04hd-t5vw-c8ra-n3bj",
 		flags: []flag{
 			{"fingerprint", "the `FINGERPRINT` that the partner's administrator gave you"},
-			{"class", "share only rooms of class `c1|c2|c3`; repeat it for several"},
+			{"class", "share only rooms of class `c1|c2|c3`; can be repeated"},
 			{"reproof", "have its people also prove a passkey to this domain"},
 			{"no-reproof", "undo --reproof"},
 		},
@@ -59,8 +54,8 @@ func exportPeer(s *session) (err error) {
 			return Usagef("--days is a whole number, from 1 to %d", spec.MaxPeerDays)
 		}
 	}
-	if s.value("out") == "" {
-		return Usagef("--out is missing")
+	if err := s.require("out"); err != nil {
+		return err
 	}
 	file, err := call(s, spec.ExportPeerFile, body(asked))
 	if err != nil {
@@ -74,7 +69,7 @@ func exportPeer(s *session) (err error) {
 }
 
 func addPeer(s *session) (err error) {
-	asked := spec.NewPeer{Fingerprint: s.value("fingerprint")}
+	asked := spec.NewPeer{Fingerprint: s.value("fingerprint"), Classes: s.classes()}
 	switch {
 	case asked.Fingerprint == "":
 		return Usagef("--fingerprint is missing; get it from the partner's administrator, by another way than the file")
@@ -83,33 +78,16 @@ func addPeer(s *session) (err error) {
 	case s.has("reproof") || s.has("no-reproof"):
 		asked.Reproof = new(s.has("reproof"))
 	}
-	for _, class := range slices.Compact(slices.Sorted(slices.Values(s.arguments["class"]))) {
-		asked.Classes = append(asked.Classes, spec.Class(class))
-	}
+
 	if asked.File, err = s.readPeerFile(s.value("FILE")); err != nil {
 		return err
 	}
 	return s.describePeer(call(s, spec.AddPeer, body(asked)))
 }
 
-// readSmallFile returns a file's text however it was saved, and at most one byte past the limit. A path of - is stdin.
-func (s *session) readSmallFile(path string, limit int64) (string, error) {
-	var source io.Reader = s.input()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source = file
-	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit+1))
-	return strings.ToValidUTF8(string(data), "?"), err
-}
-
 // readPeerFile refuses what is not one, so that no other file is sent by mistake.
 func (s *session) readPeerFile(path string) (string, error) {
-	text, err := s.readSmallFile(path, spec.MaxPeerFileBytes)
+	text, err := s.readTextFile(path, spec.MaxPeerFileBytes)
 	if err != nil {
 		return "", err
 	}

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -30,7 +28,7 @@ tools. Its secrets are taken now, stored encrypted, and never shown to an agent.
 		flags: []flag{
 			{"url", "the `URL` of a server that speaks streamable HTTP"},
 			{"sse", "it speaks the older HTTP with SSE"},
-			{"key-env", "give COMMAND the environment variable `NAME` (can be repeated), or send its value to the URL as a bearer token"},
+			{"key-env", "give COMMAND the environment variable `NAME`, or send its value to the URL as a bearer token; can be repeated"},
 			{"key-header", "send the value as the `HEADER`, and not as a bearer token"},
 		},
 	},
@@ -183,7 +181,7 @@ func serveLease(s *session) error {
 	if options.Proxies, err = s.localProxies(); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := s.interruptible()
 	defer stop()
 	box, err := tools.Open(ctx, options)
 	if err != nil {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"parley/clients/sdk"
@@ -97,10 +94,8 @@ func search(s *session) (err error) {
 	if query.From, err = s.optionalPerson("from"); err != nil {
 		return err
 	}
-	if s.has("room") {
-		if query.Room, err = s.findRoom(s.value("room"), false); err != nil {
-			return err
-		}
+	if query.Room, err = s.optionalRoom(); err != nil {
+		return err
 	}
 	return s.printEvents(s.client.Search(s.ctx, query), limit, view{manyRooms: true})
 }
@@ -166,7 +161,7 @@ func (s *session) acknowledge(ctx context.Context, cursor string) error {
 
 // follow ends well on an interrupt, which is how it is meant to be stopped.
 func follow(s *session, feed *feed) error {
-	interrupted, stop := signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+	interrupted, stop := s.interruptible()
 	defer stop()
 	socket, err := feed.source.Connect(interrupted, sdk.SocketOptions{Since: s.value("since"), OnSync: func(page *spec.SyncPage) error {
 		return feed.print(interrupted, page)

@@ -12,10 +12,10 @@ import (
 )
 
 var scopeFlags = []flag{
-	{"type", "cover tasks of this `TYPE`; can be repeated, and a final * stands for any ending (default: general)"},
+	{"type", "cover tasks of this `TYPE`; can be repeated, and a final * stands for any ending (default general)"},
 	{"resource", "cover tasks that name this `RESOURCE`; the same (default: none)"},
 	{"tool", "cover tasks that name this `TOOL`; the same (default: none)"},
-	{"class", "cover rooms of class `c1|c2|c3`; can be repeated (default: c1)"},
+	{"class", "cover rooms of class `c1|c2|c3`; can be repeated (default c1)"},
 	{"tokens", "at most `N` tokens for a task (default 200000)"},
 	{"spend", "at most this many US `DOLLARS` for a task (default $2.00)"},
 	{"duration", "deadlines at most this `DURATION` away (default 168h)"},

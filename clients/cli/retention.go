@@ -46,12 +46,12 @@ func limitText(seconds int64) string {
 }
 
 func showRetention(s *session) error {
-	limits, err := call(s, spec.GetRetention, spec.Empty{})
-	if err == nil && s.has("room") {
-		var room spec.RoomID
-		if room, err = s.findRoom(s.value("room"), false); err == nil {
-			limits, err = call(s, spec.GetRoomRetention, spec.InRoom{Room: room})
-		}
+	var limits spec.Retention
+	room, err := s.optionalRoom()
+	if room != "" {
+		limits, err = call(s, spec.GetRoomRetention, spec.InRoom{Room: room})
+	} else if err == nil {
+		limits, err = call(s, spec.GetRetention, spec.Empty{})
 	}
 	if err != nil {
 		return err
@@ -65,11 +65,11 @@ func setRetention(s *session) (err error) {
 		return err
 	}
 	var effect spec.RetentionEffect
-	var room spec.RoomID
-	if !s.has("room") {
-		effect, err = call(s, spec.SetRetention, body(change))
-	} else if room, err = s.findRoom(s.value("room"), false); err == nil {
+	room, err := s.optionalRoom()
+	if room != "" {
 		effect, err = call(s, spec.SetRoomRetention, spec.ToRoom[spec.RetentionChange]{Room: room, Body: change})
+	} else if err == nil {
+		effect, err = call(s, spec.SetRetention, body(change))
 	}
 	switch {
 	case err != nil:
@@ -78,16 +78,4 @@ func setRetention(s *session) (err error) {
 		return s.report(effect, "Nothing was changed. With %s, %s in %s would go now.", limitText(change.Seconds), count(effect.Events, "event"), count(effect.Rooms, "room"))
 	}
 	return s.report(effect, "Set to %s; %s will go now.", limitText(change.Seconds), count(effect.Events, "event"))
-}
-
-func showWitnesses(s *session) error {
-	health, err := call(s, spec.GetAuditHealth, spec.Empty{})
-	if err != nil {
-		return err
-	}
-	fields := []row{{"State", health.State}, {"Cause", health.Cause}, {"Backlog", when(health.State != spec.Unwitnessed, strconv.FormatInt(health.Backlog, 10))}}
-	for _, w := range health.Witnesses {
-		fields = append(fields, row{"Witness", w.Name + ": entry " + cellText(w.Size) + " at " + cellText(w.ReportedAt) + when(w.Alarm != "", ", ALARM: "+string(w.Alarm))})
-	}
-	return s.describe(health, fields...)
 }

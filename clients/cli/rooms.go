@@ -64,11 +64,6 @@ var roomCommands = command{use: "room", short: "Create, find and run rooms", sub
 	roomGroupCommands,
 }, guestCommands, ownershipCommands, sealedRoomCommands)}
 
-var dmCommand = command{
-	use: "dm PERSON...", short: "Start or find direct messages with one or more people", run: openDM,
-	flags: []flag{{"class", "`c1|c2|c3`: who can read them (default c1). @handle then means the highest class that you have"}},
-}
-
 // inRoom resolves ROOM for a command.
 func inRoom(run func(*session, spec.RoomID) error) func(*session) error {
 	return func(s *session) error {

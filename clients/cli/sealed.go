@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -139,7 +140,7 @@ func passHistory(s *session) error {
 	if at == 0 {
 		return Usagef("that is this device's own number; run this on the device that has the history")
 	} else if at < 0 {
-		return fmt.Errorf("none of your devices has that safety number; give all 40 digits that 'parley device number' shows on the new one")
+		return errors.New("none of your devices has that safety number; give all 40 digits that 'parley device number' shows on the new one")
 	}
 	rooms, err := s.chosenRooms()
 	if err != nil {
@@ -153,8 +154,7 @@ func passHistory(s *session) error {
 }
 
 func (s *session) chosenRooms() (rooms []spec.RoomID, err error) {
-	if s.has("room") {
-		room, err := s.findRoom(s.value("room"), false)
+	if room, err := s.optionalRoom(); room != "" || err != nil {
 		return []spec.RoomID{room}, err
 	}
 	mine, err := call(s, spec.ListRooms, spec.Empty{})

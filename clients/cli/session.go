@@ -6,11 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,7 +53,7 @@ func newSession(cmd *cobra.Command, given arguments) *session {
 }
 
 func (s *session) execute(c command) error {
-	if c.offline {
+	if c.profileless {
 		return cmp.Or(c.run(s), s.out.Flush())
 	}
 	err := s.findProfile()
@@ -126,6 +127,11 @@ func (s *session) approve(ctx context.Context, approvalURL string) error {
 	return nil
 }
 
+// interruptible returns a context that a signal ends, in place of the process.
+func (s *session) interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+}
+
 // interactive reports whether a person is there to answer.
 func (s *session) interactive() bool {
 	return isTerminal(s.cmd.InOrStdin()) && isTerminal(s.cmd.ErrOrStderr())
@@ -134,36 +140,6 @@ func (s *session) interactive() bool {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// input returns stdin, as a reader that an interrupt ends.
-func (s *session) input() *bufio.Reader {
-	if s.stdin == nil {
-		from, to := io.Pipe()
-		context.AfterFunc(s.ctx, func() { to.CloseWithError(context.Cause(s.ctx)) })
-		go func() {
-			_, err := io.Copy(to, s.cmd.InOrStdin())
-			to.CloseWithError(err)
-		}()
-		s.stdin = bufio.NewReader(from)
-	}
-	return s.stdin
-}
-
-// ask returns a line of stdin.
-func (s *session) ask(prompt string) (string, error) {
-	if err := s.out.Flush(); err != nil {
-		return "", err
-	}
-	fmt.Fprint(s.cmd.ErrOrStderr(), inert(prompt))
-	if !s.interactive() { // Nothing echoes the answer's line end.
-		defer fmt.Fprintln(s.cmd.ErrOrStderr())
-	}
-	line, err := s.input().ReadSlice('\n')
-	if errors.Is(err, io.EOF) && len(line) > 0 {
-		err = nil
-	}
-	return strings.TrimSpace(string(line)), err
 }
 
 // call is [sdk.Call] with the session's client.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"parley/clients/sdk"
 	"parley/spec"
 )
 
@@ -32,57 +31,6 @@ func inviteGuests(s *session, _ spec.RoomID, submission *spec.Submission) error 
 		submission.Type = spec.MemberInvite
 	}
 	return nil
-}
-
-// acceptDM takes up an invitation to a partner's DM, and reports whether that still waits for the partner.
-func (s *session) acceptDM(room *spec.Room) (queued bool, err error) {
-	if room.Kind != spec.KindDM || room.Membership != spec.Invited {
-		return false, nil
-	}
-	receipt, err := s.client.Submit(s.ctx, room.RoomID, sdk.NewSubmission(spec.MemberJoin, spec.Refs{}, nil))
-	if err != nil && spec.CodeOf(err) != spec.NoChange { // Another device may have been first.
-		return false, err
-	}
-	*room, err = call(s, spec.GetRoom, spec.InRoom{Room: room.RoomID})
-	return receipt.State == spec.Forwarding, err
-}
-
-// acceptToSend takes a message to a partner's DM for the acceptance of its invitation. A room's must be accepted outright.
-func acceptToSend(s *session, id spec.RoomID, _ *spec.Submission) error {
-	if !foreign(s, id) {
-		return nil
-	}
-	room, err := call(s, spec.GetRoom, spec.InRoom{Room: id})
-	if spec.CodeOf(err) == spec.NotFound {
-		return nil // The send will say so, unless it repeats one that has a receipt.
-	} else if err != nil {
-		return err
-	}
-	if room.Kind != spec.KindDM && room.Membership == spec.Invited {
-		return fmt.Errorf("nothing was sent: you are invited to the room, and accept with 'parley room join %s'", id)
-	}
-	queued, err := s.acceptDM(&room)
-	if queued {
-		return fmt.Errorf("nothing was sent: %s cannot be reached, so your acceptance of the invitation is queued; send again once it is back", room.OwnerDomain)
-	}
-	return err
-}
-
-func openDM(s *session) error {
-	people, err := s.people(s.arguments["PERSON"])
-	if err != nil {
-		return err
-	}
-	room, err := call(s, spec.OpenDM, body(spec.NewDM{People: people, Class: spec.Class(s.value("class"))}))
-	if err != nil {
-		return err
-	}
-	queued, err := s.acceptDM(&room)
-	if err != nil {
-		return err
-	}
-	return s.report(room, "Direct messages with %s are in %s%s", s.title(&room), room.RoomID,
-		when(queued, ". Your acceptance is queued until "+room.OwnerDomain+" can be reached"))
 }
 
 // inUse leaves out the rooms that yield their names: one that has a successor, and a
@@ -168,21 +116,6 @@ func (s *session) withHostKey(err error) error {
 	}
 	key, keyErr := s.client.KeyFingerprint(refusal.OwnerDomain)
 	return cmp.Or(keyErr, fmt.Errorf("%w\nApprove only if the page shows this device's key, %s", err, key))
-}
-
-// outcome says in a line what became of a submission.
-func (s *session) outcome(receipt *spec.Receipt, sent *spec.Submission, done string) string {
-	switch {
-	case receipt.State == spec.Forwarding:
-		return "Queued until the room's owner can be reached. 'parley outbox' shows what is waiting."
-	case receipt.State == spec.RemoteAccepted:
-		return fmt.Sprintf("%s %s, accepted by %s", done, receipt.EventID, spec.DomainOf(receipt.EventID))
-	case sent.Type == spec.MemberInvite && foreign(s, sent.Subject):
-		home := spec.DomainOf(sent.Subject)
-		return fmt.Sprintf("Invited a guest from %s, with you as sponsor.%s They see no messages until they accept: parley room join %s",
-			home, when(s.asksReproof(home), " If they have no passkey here yet, get them one with 'parley room reproof-link'."), receipt.RoomID)
-	}
-	return done + " " + string(receipt.EventID)
 }
 
 // asksReproof is only for advice, so a failure to find out is no.

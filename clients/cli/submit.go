@@ -15,7 +15,7 @@ type filler func(s *session, room spec.RoomID, submission *spec.Submission) erro
 // its subject.
 func submits(eventType spec.EventType, done string, fillers ...filler) func(*session) error {
 	return func(s *session) error {
-		room, err := s.findRoom(s.value("ROOM"), eventType == spec.MemberJoin)
+		room, err := s.room()
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (s *session) submit(room spec.RoomID, submission spec.Submission, done stri
 	receipt, err := s.client.Submit(s.ctx, room, submission)
 	switch {
 	case sdk.Temporary(err) && s.cmd.Flag("key") != nil:
-		return fmt.Errorf("%w\nThe message may have been stored. To send it exactly once, repeat with --key %s", err, submission.Key)
+		return mayBeStored(err, "message", submission.Key)
 	case err != nil:
 		return s.unchanged(err)
 	}
@@ -111,4 +111,19 @@ func (s *session) reportReceipt(receipt *spec.Receipt, sent *spec.Submission, do
 		s.printf("%s", s.outcome(receipt, sent, done))
 	}
 	return nil
+}
+
+// outcome says in a line what became of a submission.
+func (s *session) outcome(receipt *spec.Receipt, sent *spec.Submission, done string) string {
+	switch {
+	case receipt.State == spec.Forwarding:
+		return "Queued until the room's owner can be reached. 'parley outbox' shows what is waiting."
+	case receipt.State == spec.RemoteAccepted:
+		return fmt.Sprintf("%s %s, accepted by %s", done, receipt.EventID, spec.DomainOf(receipt.EventID))
+	case sent.Type == spec.MemberInvite && foreign(s, sent.Subject):
+		home := spec.DomainOf(sent.Subject)
+		return fmt.Sprintf("Invited a guest from %s, with you as sponsor.%s They see no messages until they accept: parley room join %s",
+			home, when(s.asksReproof(home), " If they have no passkey here yet, get them one with 'parley room reproof-link'."), receipt.RoomID)
+	}
+	return done + " " + string(receipt.EventID)
 }

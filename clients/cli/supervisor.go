@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -77,7 +74,7 @@ func runSupervisor(s *session) (err error) {
 		return err
 	}
 	options.Ready = func() { fmt.Fprintln(s.cmd.OutOrStdout(), "ready") }
-	ctx, stop := signal.NotifyContext(s.ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := s.interruptible()
 	defer stop()
 	if err = supervisor.Run(ctx, options); !errors.Is(err, supervisor.ErrUpdated) {
 		return err

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"parley/supervisor/update"
@@ -36,14 +34,9 @@ func trustUpdates(s *session) error {
 	if s.value("root") == "" {
 		return Usagef("--root is missing; get the repository's root.json from its publisher")
 	}
-	file, err := os.Open(s.value("root"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	root, err := io.ReadAll(io.LimitReader(file, maxRootBytes))
+	root, err := s.readTextFile(s.value("root"), maxRootBytes)
 	if err == nil {
-		err = update.Of(s.dir).Trust(s.value("URL"), cmp.Or(s.value("channel"), update.DefaultChannel), root)
+		err = update.Of(s.dir).Trust(s.value("URL"), cmp.Or(s.value("channel"), update.DefaultChannel), []byte(root))
 	}
 	return s.confirm(err, "Trusted; 'parley supervisor update' checks it now")
 }

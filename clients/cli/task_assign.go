@@ -1,18 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -111,15 +103,13 @@ func (s *session) assign(given sdk.NewTask) (err error) {
 		return err
 	}
 	given.Upload = func(room spec.RoomID) ([]spec.Attachment, error) { return s.uploadTaskFiles(room, given.Key) }
-	if s.has("room") {
-		if given.Room, err = s.findRoom(s.value("room"), false); err != nil {
-			return err
-		}
+	if given.Room, err = s.optionalRoom(); err != nil {
+		return err
 	}
 	task, err := s.assignWithMission(given)
 	switch {
 	case sdk.Temporary(err) && task.TaskID != "":
-		return fmt.Errorf("%w\nThe task may have been stored. To assign it exactly once, repeat with --key %s", err, given.Key)
+		return mayBeStored(err, "task", given.Key)
 	case err != nil:
 		return err
 	case s.has("wait"):
@@ -150,42 +140,4 @@ func (a arguments) readTaskTerms(terms *spec.TaskTerms) (err error) {
 		}
 	}
 	return nil
-}
-
-// deadline takes a day to mean its end.
-func (a arguments) deadline(name string) (time.Time, error) {
-	if day, err := time.ParseInLocation(time.DateOnly, strings.TrimSpace(a.value(name)), time.Local); err == nil {
-		return day.AddDate(0, 0, 1), nil
-	}
-	return a.until(name)
-}
-
-// object returns the JSON object that a flag gives or names a file of, or nil if it was not given.
-func (a arguments) object(name string, limit int) (jsontext.Value, error) {
-	if !a.has(name) {
-		return nil, nil
-	}
-	text := []byte(a.value(name))
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		file, err := os.Open(a.value(name))
-		if err != nil {
-			return nil, fmt.Errorf("--%s takes a JSON object or a file: %w", name, err)
-		}
-		defer file.Close()
-		if text, err = io.ReadAll(io.LimitReader(file, spec.MaxRequestBytes+1)); err != nil {
-			return nil, fmt.Errorf("--%s: %w", name, err)
-		}
-	}
-	value := jsontext.Value(bytes.TrimPrefix(text, []byte(byteOrderMark)))
-	switch err := value.Compact(jsontext.AllowDuplicateNames(false)); {
-	case len(text) > spec.MaxRequestBytes, err == nil && len(value) > limit:
-		return nil, spec.Errorf(spec.TooLarge, "--%s is larger than %d bytes", name, limit)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return nil, fmt.Errorf("--%s is not in UTF-8; save it as that", name)
-	case err != nil:
-		return nil, fmt.Errorf("--%s is not JSON: %w", name, err)
-	case value.Kind() != '{':
-		return nil, fmt.Errorf("--%s is not a JSON object", name)
-	}
-	return value, nil
 }

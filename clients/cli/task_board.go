@@ -20,11 +20,9 @@ func (s *session) taskRow(task *spec.Task) row {
 }
 
 func listTasks(s *session) (err error) {
-	query := spec.TaskQuery{Waiting: s.value("waiting"), Role: s.value("role"), Status: when(!s.has("all"), "open")}
-	if s.has("room") {
-		if query.Room, err = s.findRoom(s.value("room"), false); err != nil {
-			return err
-		}
+	query := spec.TaskQuery{Waiting: s.value("waiting"), Role: s.value("role"), Status: when(!s.has("ended"), "open")}
+	if query.Room, err = s.optionalRoom(); err != nil {
+		return err
 	}
 	return cmp.Or(list(s, s.client.Tasks(s.ctx, query), taskHeadings, s.taskRow), s.tellOfInvitations())
 }

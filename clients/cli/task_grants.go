@@ -11,7 +11,7 @@ var taskGrantFlags = []flag{
 	{"tasks", "in place of a room: let it work on the tasks that its relationships queue; each counts as a turn"},
 	{"assign", "in place of a room: let it assign tasks to anyone"},
 	{"type", "with --tasks, only those of this `TYPE`; can be repeated"},
-	{"class", "with --tasks, those in rooms of class `c1|c2|c3`; can be repeated (default: c1)"},
+	{"class", "with --tasks, those in rooms of class `c1|c2|c3`; can be repeated (default c1)"},
 }
 
 // taskGrantOf returns an agent's standing grant for tasks, or nil.
@@ -74,16 +74,9 @@ func (s *session) readTaskGrantTerms(terms *spec.TaskGrantTerms) error {
 	return nil
 }
 
-func (a arguments) classes() (classes []spec.Class) {
-	for _, class := range slices.Compact(slices.Sorted(slices.Values(a["class"]))) {
-		classes = append(classes, spec.Class(class))
-	}
-	return classes
-}
-
 func disallowTasks(s *session) error {
 	if s.has("room") {
-		return Usagef("give either --room or --tasks")
+		return Usagef("--room does not go with --tasks")
 	}
 	agent, err := s.ownAgent()
 	if err == nil {
@@ -97,7 +90,7 @@ func taskGrantRows(grant *spec.TaskGrant) []row {
 		return nil
 	}
 	terms := grant.Terms
-	may := append(stepIf(terms.Process, "work on what its relationships queue"), stepIf(terms.Assign, "assign to anyone")...)
+	may := append(listIf(terms.Process, "work on what its relationships queue"), listIf(terms.Assign, "assign to anyone")...)
 	return []row{
 		{"Tasks", "may " + join(may)}, {"  From", join(terms.Senders)}, {"  Types", join(terms.TaskTypes)}, {"  Classes", join(terms.Classes)},
 		{"  Used", fmt.Sprintf("%d of %d tasks, %d of %d tokens, %s of %s", grant.Uses, terms.Budget.Turns, grant.Used.Tokens, terms.Budget.Tokens, dollars(grant.Used.SpendMicros), dollars(terms.Budget.SpendMicros))},

@@ -33,7 +33,7 @@ func (s *session) nextForBranch(task *spec.Task, b *spec.TaskBranch, me spec.Add
 	agentName, _ := b.Recipient.Split()
 	switch {
 	case b.Final:
-		return stepIf(unread && assigner && b.Result != "" && !owner, run("show", ""))
+		return listIf(unread && assigner && b.Result != "" && !owner, run("show", ""))
 	case task.EventID == "":
 		return []string{"parley outbox"}
 	case len(b.Resolutions) > 0:
@@ -41,9 +41,9 @@ func (s *session) nextForBranch(task *spec.Task, b *spec.TaskBranch, me spec.Add
 	case b.State == spec.TaskConflictPending:
 		return []string{mine("parley task conflicts")}
 	case b.State == spec.TaskInputRequired:
-		return append(stepIf(assigner && unread, run("show", "")), stepIf(assigner, run("reply", " TEXT"))...)
+		return append(listIf(assigner && unread, run("show", "")), listIf(assigner, run("reply", " TEXT"))...)
 	case b.State == spec.TaskPendingHuman, b.State == spec.TaskAuthorizationHold:
-		next = append(stepIf(owner && unread, run("open", "")), mine(run("accept", "")))
+		next = append(listIf(owner && unread, run("open", "")), mine(run("accept", "")))
 		if b.State == spec.TaskAuthorizationHold && b.Recipient.Valid() && b.From.Valid() {
 			class := spec.ClassOf(task.RoomID)
 			next = append(next, mine(fmt.Sprintf("parley agent allow %s --tasks%s%s", nameOf(agentName),
@@ -53,18 +53,11 @@ func (s *session) nextForBranch(task *spec.Task, b *spec.TaskBranch, me spec.Add
 	case b.Recipient == me && b.State == spec.TaskCancelRequested:
 		return []string{run("fail", "") + "  (to say that you have stopped)"}
 	case b.Recipient == me:
-		return append(stepIf(unread && !b.Lease.Held, run("open", "")), run("complete", when(task.Response != nil && task.Response.SchemaID != "", " --data JSON")+" TEXT"))
+		return append(listIf(unread && !b.Lease.Held, run("open", "")), run("complete", when(task.Response != nil && task.Response.SchemaID != "", " --data JSON")+" TEXT"))
 	case owner:
 		next = s.obstaclesOf(agentName)
 	}
-	return append(next, stepIf(assigner, run("wait", ""))...)
-}
-
-func stepIf(condition bool, step string) []string {
-	if condition {
-		return []string{step}
-	}
-	return nil
+	return append(next, listIf(assigner, run("wait", ""))...)
 }
 
 // obstaclesOf is only for advice, so a failure to find out is none.
@@ -77,7 +70,7 @@ func (s *session) obstaclesOf(agentHandle string) []string {
 	here, _ := s.localAgents()
 	local := slices.ContainsFunc(here, func(a localAgent) bool { return a.HarnessID == agent.Harness.HarnessID })
 	return slices.Concat(
-		stepIf(agent.Paused, "parley agent resume "+nameOf(agent.Handle)),
-		stepIf(local && queue.HolderOf(s.dir) == nil, "parley supervisor  (it is not running, and the task waits for it)"),
-		stepIf(!local && agent.Presence != spec.Live, "parley supervisor  (on the agent's machine, which is not connected)"))
+		listIf(agent.Paused, "parley agent resume "+nameOf(agent.Handle)),
+		listIf(local && queue.HolderOf(s.dir) == nil, "parley supervisor  (it is not running, and the task waits for it)"),
+		listIf(!local && agent.Presence != spec.Live, "parley supervisor  (on the agent's machine, which is not connected)"))
 }

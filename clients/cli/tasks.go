@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ until its recipient, or the agent's owner, accepts it.`,
 			use: "list", short: "List unfinished tasks, the latest first", run: listTasks,
 			flags: []flag{
 				{"waiting", "only those that wait on `me|them`"}, {"role", "only those in which you or your agent are the `assigner|recipient`"},
-				{"room", "everyone's in this `ROOM`"}, {"all", "finished ones too"},
+				{"room", "everyone's in this `ROOM`"}, endedFlag,
 			},
 		},
 		{use: "show TASK", short: "Show where a task stands, and who asserted each fact", run: onTask(showTask), long: "Its assigner also sees its texts and its result."},
@@ -100,8 +99,8 @@ func onTask(run func(*session, *spec.Task) error) func(*session) error {
 			return err
 		}
 		err = run(s, &task)
-		if code := spec.CodeOf(err); code == spec.Forbidden || code == spec.Expired { // The usual advice for these is not for tasks.
-			return errors.New(err.Error() + " (" + string(code) + ")\n'parley task show " + string(id) + "' says whose move it is.")
+		if code := spec.CodeOf(err); code == spec.Forbidden || code == spec.Expired {
+			return advisedError{err, "'parley task show " + string(id) + "' says whose move it is."}
 		}
 		return err
 	}
@@ -124,15 +123,9 @@ func (s *session) taskID(text string) (found spec.TaskID, _ error) {
 		found = task.TaskID
 	}
 	if found == "" {
-		return "", spec.Errorf(spec.NotFound, "no task of yours has an ID that starts with %q; 'parley task list --all' shows them", text)
+		return "", spec.Errorf(spec.NotFound, "no task of yours has an ID that starts with %q; 'parley task list --ended' shows them", text)
 	}
 	return found, nil
-}
-
-// invitedDMs returns the DMs that partners have opened, whose tasks stay unseen until they are accepted.
-func (s *session) invitedDMs() ([]spec.Room, error) {
-	mine, err := call(s, spec.ListRooms, spec.Empty{})
-	return slices.DeleteFunc(mine.Rooms, func(room spec.Room) bool { return room.Kind != spec.KindDM || room.Membership != spec.Invited }), err
 }
 
 // taskBehindInvitation accepts the DMs that the task's domain has opened, and looks again.

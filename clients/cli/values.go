@@ -2,19 +2,28 @@ package cli
 
 import (
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"parley/spec"
 )
 
 const (
-	minuteLayout  = "2006-01-02 15:04"
-	byteOrderMark = "\ufeff"
+	minuteLayout = "2006-01-02 15:04"
+	day          = 24 * time.Hour
 )
+
+// require refuses a flag that is missing or blank.
+func (a arguments) require(flags ...string) error {
+	for _, name := range flags {
+		if strings.TrimSpace(a.value(name)) == "" {
+			return Usagef("--%s is missing", name)
+		}
+	}
+	return nil
+}
 
 // number returns a whole number from 1, or 0 if none was given.
 func (a arguments) number(name string) (int, error) {
@@ -76,31 +85,52 @@ func parseMoment(text string, zone *time.Location) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a date such as 2031-12-31, 2031-12-31 14:30 or 2031-12-31T14:30:00Z", text)
 }
 
-// text returns the parameter TEXT, or stdin if that is "-". A byte order mark,
-// CRLF and a final line end are how a file was saved, not what it says.
-func (s *session) text() (string, error) {
-	text := s.value("TEXT")
-	if text == "-" {
-		data, err := s.readInput(2*spec.MaxBodyBytes + len(byteOrderMark+"\r\n"))
-		if err != nil {
-			return "", err
+// until returns a point in time that was given as one or by its distance from now, or zero if none was given.
+func (a arguments) until(name string) (time.Time, error) {
+	text := strings.TrimSpace(a.value(name))
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Now().Add(time.Duration(days) * day), nil
+	} else if lifetime, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(lifetime), nil
+	}
+	moment, err := a.moment(name)
+	if err != nil {
+		err = Usagef("%w, or a time such as 12h or 7d", err)
+	}
+	return moment, err
+}
+
+// deadline takes a day to mean its end.
+func (a arguments) deadline(name string) (time.Time, error) {
+	if day, err := time.ParseInLocation(time.DateOnly, strings.TrimSpace(a.value(name)), time.Local); err == nil {
+		return day.AddDate(0, 0, 1), nil
+	}
+	return a.until(name)
+}
+
+// period reads --from and --through in a zone.
+func (a arguments) period(zone *time.Location) (period spec.Period, err error) {
+	if a.has("from") {
+		if period.From, err = parseMoment(a.value("from"), zone); err != nil {
+			return period, Usagef("--from: %w", err)
 		}
-		text = strings.TrimRight(strings.ReplaceAll(data, "\r\n", "\n"), "\n")
 	}
-	return text, checkText(text)
+	if !a.has("through") {
+		return period, nil
+	}
+	through := strings.TrimSpace(a.value("through"))
+	if day, err := time.Parse(time.DateOnly, through); err == nil {
+		through = day.AddDate(0, 0, 1).Format(time.DateOnly)
+	}
+	if period.Until, err = parseMoment(through, zone); err != nil {
+		return period, Usagef("--through: %w", err)
+	}
+	return period, nil
 }
 
-func (s *session) readInput(limit int) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(s.input(), int64(limit)+1))
-	if len(data) > limit {
-		return "", spec.Errorf(spec.TooLarge, "stdin is too long: a message is at most %d bytes, and a request %d", spec.MaxBodyBytes, spec.MaxRequestBytes)
+func (a arguments) classes() (classes []spec.Class) {
+	for _, class := range slices.Compact(slices.Sorted(slices.Values(a["class"]))) {
+		classes = append(classes, spec.Class(class))
 	}
-	return strings.TrimPrefix(string(data), byteOrderMark), err
-}
-
-func checkText(text string) error {
-	if !utf8.ValidString(text) {
-		return spec.Errorf(spec.InvalidRequest, "the text is not valid UTF-8; convert it, for example with iconv")
-	}
-	return spec.CheckBody(text)
+	return classes
 }

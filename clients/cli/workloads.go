@@ -13,7 +13,7 @@ const workloadRoles = "partner-gateway|a2a-gateway|scanner|enclave|witness|effec
 
 var workloadCommands = command{use: "workload", short: "Let a gateway, scanner, enclave, witness or effect worker run on another host", subcommands: []command{
 	{
-		use: "new " + workloadRoles + " URL", short: "Make a credential, on the host that will use it", run: newWorkload, signedOut: true,
+		use: "new " + workloadRoles + " URL", short: "Make a credential, on the host that will use it", run: newWorkload, profileless: true,
 		example: "  parley workload new scanner https://chat.example.com --out scanner.json",
 		flags:   []flag{{"out", "write it to `FILE`, which must not exist"}},
 	},
@@ -31,8 +31,8 @@ var workloadCommands = command{use: "workload", short: "Let a gateway, scanner, 
 }}
 
 func newWorkload(s *session) error {
-	if s.value("out") == "" {
-		return Usagef("--out is missing")
+	if err := s.require("out"); err != nil {
+		return err
 	}
 	credential, err := sdk.NewWorkload(s.ctx, s.value("URL"), spec.WorkloadRole(s.value(workloadRoles)), s.options())
 	if err != nil {

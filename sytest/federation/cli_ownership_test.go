@@ -121,7 +121,7 @@ func cliMotions(t *testing.T, c cast) {
 	propose()
 	c.erin.exits(1, "not on offer", "room", "accept-transfer", room)
 	c.cut()
-	c.bob.exits(1, "Your acceptance stands", "room", "accept-transfer", "governed", "--wait", "1ms")
+	c.bob.exits(1, "Your acceptance stands", "room", "accept-transfer", "governed", "--timeout", "1ms")
 	c.reconnect()
 	c.dave.awaitRoom(room, func(r spec.Room) bool { return r.OwnerDomain == "b.test" })
 	require.Contains(t, c.dave.ok("room", "members", room), "@carol@a.test")

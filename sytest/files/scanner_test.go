@@ -126,7 +126,7 @@ func TestOnlyACurrentAttestationReleases(t *testing.T) {
 		require.ErrorContains(t, err, cause)
 		mustBeUnavailable(t, o.bob, file.ArtifactID, spec.FileNotReady)
 	}
-	result := o.CLI(t, "bob", "file", "get", string(file.ArtifactID), "--out", "-", "--wait", "100ms")
+	result := o.CLI(t, "bob", "file", "get", string(file.ArtifactID), "--out", "-", "--timeout", "100ms")
 	require.Equal(t, rig.Result{Code: 1, Stderr: result.Stderr}, result)
 
 	// A scanner that lied is revoked, and what it passed is scanned again before anyone else gets it.

@@ -70,7 +70,7 @@ func commandLine(t *testing.T, d domain) {
 	child := leaseOf("delegate", id, file(booking))
 	require.Contains(t, d.MustCLI(t, "bob", "lease", "revoke", child), "revoked")
 	require.NotContains(t, d.MustCLI(t, "bob", "lease", "list"), child)
-	require.Contains(t, d.MustCLI(t, "bob", "lease", "list", "--all"), child)
+	require.Contains(t, d.MustCLI(t, "bob", "lease", "list", "--ended"), child)
 	require.Equal(t, id, leaseOf("complete", id))
 	run(1, "calendar:invite", ann, "")
 	require.Contains(t, d.MustCLI(t, "bob", "lease", "log", id), "lease_ended")

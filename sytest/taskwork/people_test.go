@@ -63,7 +63,7 @@ func personWorks(t *testing.T, assigner, worker *desk) {
 	require.Contains(t, assigner.run("history", "@"+worker.profile), fmt.Sprintf("is completed for %[1]s@localhost, asserted by %[1]s@localhost", worker.profile))
 	worker.refused(1, "is completed", "task", "complete", task.id(), "Again.")
 	require.Empty(t, assigner.run("task", "list"))
-	require.Contains(t, assigner.run("task", "list", "--all"), "completed")
+	require.Contains(t, assigner.run("task", "list", "--ended"), "completed")
 	assigner.run("task", "delete", task.id())
 	worker.refused(1, "not_found", "task", "open", task.id())
 
