@@ -14,8 +14,6 @@ import (
 	"context"
 	_ "embed"
 	"slices"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -24,6 +22,7 @@ import (
 	"parley/internal/identity"
 	"parley/internal/keys"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/policy"
 	"parley/internal/store"
 	"parley/roomserver"
@@ -71,8 +70,8 @@ type Service struct {
 
 	transfers fair.Slots // bounds the parts that one person keeps in memory
 	verifying singleflight.Group
-	leases    leases
-	changes   broadcast
+	claims    claims
+	waiters   longpoll.Waiters
 	due       chan struct{}
 	stopped   chan struct{}
 }
@@ -87,7 +86,7 @@ func New(l *ledger.Ledger, rooms *roomserver.Service, key *keys.Domain, store ob
 	s.joinMessages()
 	l.Observe(func(commit ledger.Commit) {
 		if commit.Foreign || slices.Contains(commit.Changed, anyFile) {
-			s.changes.notify()
+			s.waiters.Wake(anyFile)
 			s.nudge()
 		}
 	})
@@ -102,42 +101,8 @@ func (s *Service) Drain() { close(s.stopped) }
 
 // await calls look after each change to any file, until it is done or the wait is over.
 func (s *Service) await(ctx context.Context, look func() (done bool, err error)) error {
-	for timeout := time.After(spec.MaxFileWait); ; {
-		changed := s.changes.next()
-		if done, err := look(); done || err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-timeout:
-			return nil
-		case <-s.stopped:
-			return ledger.ErrStopped
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-type broadcast struct {
-	mu      sync.Mutex
-	waiting chan struct{}
-}
-
-func (b *broadcast) next() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiting == nil {
-		b.waiting = make(chan struct{})
-	}
-	return b.waiting
-}
-
-func (b *broadcast) notify() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiting != nil {
-		close(b.waiting)
-		b.waiting = nil
-	}
+	return s.waiters.Await(ctx, s.stopped, spec.MaxFileWait, func(w *longpoll.Waiter) (bool, error) {
+		w.Watch(anyFile)
+		return look()
+	})
 }

@@ -119,25 +119,3 @@ func concealing(err error) error {
 	}
 	return err
 }
-
-// Stat says how a file stands, whether or not its message is deleted. It asks no
-// policy: it is for an export that has been authorised.
-func (s *Service) Stat(ctx context.Context, id spec.ArtifactID) (spec.FileState, spec.HoldReason, error) {
-	f, err := s.load(ctx, id)
-	if err != nil {
-		return "", "", err
-	}
-	return f.state, f.reason, nil
-}
-
-// Copy writes a file's verified bytes, even from quarantine. Like [Service.Stat], it asks no policy.
-func (s *Service) Copy(ctx context.Context, w io.Writer, id spec.ArtifactID) error {
-	f, err := s.load(ctx, id)
-	if err != nil {
-		return err
-	}
-	if !f.verified || f.state == spec.FileErased {
-		return f.refusal()
-	}
-	return s.send(ctx, w, f, 0, f.Size)
-}

@@ -3,14 +3,11 @@ package artifact
 import (
 	"cmp"
 	"context"
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/x509"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/go-jose/go-jose/v4"
 
 	"parley/artifact/inspect"
 	"parley/internal/ledger"
@@ -51,8 +48,8 @@ func openAttestation(attestation *spec.Attestation, thumbprint string) (statemen
 	parsed, _ := x509.ParsePKIXPublicKey(attestation.PublicKey)
 	key, ok := parsed.(*ecdsa.PublicKey)
 	if ok {
-		actual, err := (&jose.JSONWebKey{Key: key}).Thumbprint(crypto.SHA256)
-		ok = err == nil && spec.Hash(actual).String() == thumbprint
+		actual, err := spec.Thumbprint(key)
+		ok = err == nil && actual == thumbprint
 	}
 	if !ok || len(envelope.Signatures) != 1 || !ecdsa.VerifyASN1(key, envelope.Digest(), envelope.Signatures[0].Sig) {
 		return statement, spec.Errorf(spec.InvalidRequest, "the attestation is not signed by the workload that hands it in")

@@ -17,43 +17,43 @@ var errNotScanning = spec.Errorf(spec.NotFound, "no such file is waiting for thi
 // awaitsScan is true of the files of the class $1 that a scanner may have.
 var awaitsScan = `class = $1 AND state = 'scanning' AND NOT ` + isDeleted
 
-// leases keeps two scanners from taking the same file. It is only an economy, so it
+// claims keeps two scanners from taking the same file. It is only an economy, so it
 // lives in memory, and a restart offers every waiting file at once.
-type leases struct {
+type claims struct {
 	mu    sync.Mutex
 	until map[spec.ArtifactID]time.Time
 }
 
-func (l *leases) current(now time.Time) (ids []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for id, until := range l.until {
+func (c *claims) current(now time.Time) (ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, until := range c.until {
 		if until.After(now) {
 			ids = append(ids, string(id))
 		} else {
-			delete(l.until, id)
+			delete(c.until, id)
 		}
 	}
 	return ids
 }
 
-func (l *leases) take(f *file, now time.Time) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.until[f.ArtifactID].After(now) {
+func (c *claims) take(f *file, now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.until[f.ArtifactID].After(now) {
 		return false
 	}
-	if l.until == nil {
-		l.until = map[spec.ArtifactID]time.Time{}
+	if c.until == nil {
+		c.until = map[spec.ArtifactID]time.Time{}
 	}
-	l.until[f.ArtifactID] = now.Add(15*time.Second + time.Duration(f.Size>>24)*time.Second)
+	c.until[f.ArtifactID] = now.Add(15*time.Second + time.Duration(f.Size>>24)*time.Second)
 	return true
 }
 
-func (l *leases) end(id spec.ArtifactID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.until, id)
+func (c *claims) end(id spec.ArtifactID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.until, id)
 }
 
 // wakeScanners starts the roles that have work waiting.
@@ -85,9 +85,9 @@ func (q Scans) Claim(ctx context.Context, _ *workloads.Caller, _ *spec.Empty) (c
 	var next *file
 	err = s.await(ctx, func() (bool, error) {
 		now := s.ledger.Now()
-		waiting, err := s.find(ctx, awaitsScan+` AND NOT (id = ANY($2)) LIMIT 8`, q.class, append(s.leases.current(now), ""))
+		waiting, err := s.find(ctx, awaitsScan+` AND NOT (id = ANY($2)) LIMIT 8`, q.class, append(s.claims.current(now), ""))
 		for _, f := range waiting {
-			if s.leases.take(f, now) {
+			if s.claims.take(f, now) {
 				next = f
 				break
 			}
@@ -151,7 +151,7 @@ func (q Scans) Report(ctx context.Context, caller *workloads.Caller, in *spec.Sc
 		return nil
 	})
 	if err == nil {
-		s.leases.end(in.Artifact)
+		s.claims.end(in.Artifact)
 	}
 	return spec.Empty{}, err
 }

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,7 +72,7 @@ func (s *Service) checkArrived(ctx context.Context, room rules.Room, part jsonte
 			return spec.Errorf(spec.Conflict, "the file %s cannot be taken: %s", f.ArtifactID, spec.HoldReasons[f.reason])
 		case !f.verified || f.damaged():
 			awaited++
-			err = s.hurry(ctx, f)
+			err = cmp.Or(err, s.hurry(ctx, f))
 		}
 	}
 	if err == nil && awaited > 0 {

@@ -1,14 +1,11 @@
 package enclave
 
 import (
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"errors"
 	"fmt"
 	"log/slog"
-
-	"github.com/go-jose/go-jose/v4"
 
 	"parley/spec"
 )
@@ -80,12 +77,11 @@ func checkDevice(room spec.RoomID, claim *spec.DeviceClaim, homeKeys spec.Keyrin
 	if err != nil || !spec.VerifyP256(request.HarnessKey, request.Preimage(room, claim.Member), request.Signature) {
 		return "", errors.New("the harness's key did not sign this wrapping key for this room and member")
 	}
-	digest, err := (&jose.JSONWebKey{Key: public}).Thumbprint(crypto.SHA256)
-	if err != nil {
+	if thumbprint, err = spec.Thumbprint(public); err != nil {
 		return "", err
 	}
 	statement, err := approved(claim.Enrolment, homeKeys, claim.Member.Home(), enrolAction)
-	if thumbprint = spec.Hash(digest).String(); err == nil && (statement.Beneficiary != thumbprint || statement.Approver != claim.Person) {
+	if err == nil && (statement.Beneficiary != thumbprint || statement.Approver != claim.Person) {
 		err = errors.New("the person's passkey did not approve this device's key")
 	}
 	return thumbprint, err

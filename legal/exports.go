@@ -198,14 +198,6 @@ func (s *Service) advance(ctx context.Context, e *export, change func(tx *ledger
 	return position, err
 }
 
-var serverAct = spec.AuditRecord{Allowed: true}
-
-// commitment is an act whose record holds a hash that a verifier can compute.
-func commitment(action, matter string, digest spec.Hash) *act {
-	details := map[string]string{spec.DigestDetail: digest.String()}
-	return &act{spec.AuditRecord{Action: action, Allowed: true, Resource: matter, Details: details}, matter, spec.CustodyEntry{Details: details}}
-}
-
 // end gives an export a state in which the server keeps nothing of it.
 func (s *Service) end(ctx context.Context, e *export, state spec.ExportState, why string) error {
 	_, err := s.advance(ctx, e, func(_ *ledger.Tx, current *export) *act {

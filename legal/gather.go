@@ -213,7 +213,7 @@ func (g *gatherer) examineFiles(ctx context.Context, d *bundle.Document) error {
 		entry := &d.Entries[i]
 		for _, file := range entry.Attachments() {
 			var fate bundle.Fate
-			state, _, err := g.Files.Stat(ctx, file.Artifact)
+			state, err := g.Files.Stat(ctx, file.Artifact)
 			if err == nil && !file.Artifact.In(d.Room) {
 				err = bundle.ErrWrongFile
 			} else if err == nil {

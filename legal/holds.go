@@ -85,23 +85,6 @@ func criteria(h spec.Hold) string {
 	return strings.Join(targets, ", ") + periodText(h.Period)
 }
 
-func periodText(period spec.Period) (text string) {
-	if !period.From.IsZero() {
-		text = ", from " + period.From.UTC().Format(time.RFC3339)
-	}
-	if !period.Until.IsZero() {
-		text += ", before " + period.Until.UTC().Format(time.RFC3339)
-	}
-	return text
-}
-
-func checkPeriod(period spec.Period) error {
-	if !period.Until.IsZero() && !period.From.Before(period.Until) {
-		return spec.Errorf(spec.InvalidRequest, "the period is empty: until must be after from")
-	}
-	return nil
-}
-
 func (s *Service) resolve(ctx context.Context, caller *identity.Caller, in *spec.NewHold) (t terms, err error) {
 	t.Basis = cmp.Or(strings.TrimSpace(in.Basis), "The legal role of @"+caller.Person.Handle)
 	t.Period, t.Rooms = in.Period, slices.Compact(slices.Sorted(slices.Values(in.Rooms)))

@@ -23,13 +23,6 @@ func periodsOf(holds []roomserver.Hold, people ...spec.PersonID) (periods []spec
 	return periods
 }
 
-// overlap reports whether any of the periods has a moment from first to last.
-func overlap(periods []spec.Period, first, last time.Time) bool {
-	return slices.ContainsFunc(periods, func(p spec.Period) bool {
-		return !last.Before(p.From) && (p.Until.IsZero() || first.Before(p.Until) && p.From.Before(p.Until))
-	})
-}
-
 // Covers reports whether a hold covers what any of some people or agents did at a time.
 func (s *Service) Covers(tx *ledger.Tx, at time.Time, people ...spec.PersonID) (bool, error) {
 	holds, err := s.activeHolds(tx)

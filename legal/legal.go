@@ -9,8 +9,6 @@ package legal
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	_ "embed"
 	"io"
 
@@ -44,7 +42,7 @@ const (
 
 // Files is the domain's files, whatever their state.
 type Files interface {
-	Stat(ctx context.Context, id spec.ArtifactID) (spec.FileState, spec.HoldReason, error)
+	Stat(ctx context.Context, id spec.ArtifactID) (spec.FileState, error)
 	Copy(ctx context.Context, w io.Writer, id spec.ArtifactID) error
 	Count(ctx context.Context, room, firstSeq, lastSeq int64) (int64, error)
 }
@@ -86,57 +84,6 @@ func (s *Service) Attach() {
 }
 
 var reading = policy.Question{Action: policy.ReadMatters}
-
-// act is a step in a matter's chain of custody, before it is recorded.
-type act struct {
-	spec.AuditRecord
-	matter string
-	entry  spec.CustodyEntry
-}
-
-// newAct hides details behind a digest. Its salt is derived, since an approval must
-// be asked for in the same words each time.
-func (s *Service) newAct(record spec.AuditRecord, action, matter string, details map[string]string) *act {
-	text := spec.MustEncode(details)
-	mac := hmac.New(sha256.New, s.Key.Secret(custodySalts))
-	mac.Write(spec.MustEncode([]any{action, matter, text}))
-	salt := mac.Sum(nil)
-	record.Action, record.Resource, record.Details = action, matter, map[string]string{spec.DigestDetail: spec.Digest(salt, text).String()}
-	return &act{record, matter, spec.CustodyEntry{Details: details, Salt: salt}}
-}
-
-// record adds the act to the audit log and to the chain of custody, and returns its position.
-func (a *act) record(tx *ledger.Tx, subject string) int64 {
-	tx.Record(a.AuditRecord)
-	return a.note(tx, subject)
-}
-
-// note is [act.record] for an act whose record has just been added.
-func (a *act) note(tx *ledger.Tx, subject string) int64 {
-	entry := a.entry
-	entry.Position, entry.Time, entry.Action, entry.Subject = tx.NextPosition()-1, tx.Now(), a.Action, subject
-	tx.Write(`INSERT INTO legal_custody VALUES ($1, $2, $3, $4)`, a.matter, entry.Position, a.Person, []byte(spec.MustEncode(entry)))
-	return entry.Position
-}
-
-func (s *Service) custodyOf(ctx context.Context, matter string) ([]spec.CustodyEntry, error) {
-	var people []spec.PersonID
-	entries, err := store.List(ctx, s.db, func(row store.Row) (entry spec.CustodyEntry, err error) {
-		people = append(people, "")
-		err = scanJSON(row, &entry, &people[len(people)-1])
-		return entry, err
-	}, `SELECT entry, person FROM legal_custody WHERE matter = $1 ORDER BY position`, matter)
-	if err != nil {
-		return nil, err
-	}
-	profiles, err := s.Directory.Profiles(ctx, people)
-	for i, person := range people {
-		if profile, ok := profiles[person]; ok {
-			entries[i].Who = &profile
-		}
-	}
-	return entries, err
-}
 
 // scanJSON scans a row whose first column is JSON.
 func scanJSON(row store.Row, first any, rest ...any) error {

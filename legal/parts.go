@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/flate"
 
 	"parley/internal/keys"
@@ -69,12 +68,10 @@ func (s *Service) loadStep(ctx context.Context, export string, number int64) (lo
 	if err != nil {
 		return nil, err
 	}
-	text, ok := s.cipherFor(export, number).Open(sealed)
-	if !ok {
+	if s.cipherFor(export, number).OpenJSON(sealed, &loaded) != nil {
 		return nil, errAltered
 	}
-	err = json.Unmarshal(text, &loaded)
-	return loaded, err
+	return loaded, nil
 }
 
 var errAltered = spec.Errorf(spec.Conflict, "the server's copy of the export was altered or lost; start another")
@@ -153,7 +150,7 @@ func (p *packer) store() error {
 // close stores what is pending, and returns the step's row.
 func (p *packer) close() (row []byte, err error) {
 	err = p.store()
-	return p.service.cipherFor(p.export, p.number).Seal(spec.MustEncode(&p.step)), err
+	return p.service.cipherFor(p.export, p.number).SealJSON(&p.step), err
 }
 
 // discard deletes the parts of a step that will be tried again. The sweep finds any that stay.

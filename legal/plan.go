@@ -18,20 +18,6 @@ import (
 	"parley/spec"
 )
 
-// narrow leaves of each hold only what is within a period.
-func narrow(holds []roomserver.Hold, period spec.Period) []roomserver.Hold {
-	for i := range holds {
-		h := &holds[i]
-		if period.From.After(h.From) {
-			h.From = period.From
-		}
-		if !period.Until.IsZero() && (h.Until.IsZero() || period.Until.Before(h.Until)) {
-			h.Until = period.Until
-		}
-	}
-	return holds
-}
-
 // delivered returns what a matter's downloaded exports had in full of each room.
 func (s *Service) delivered(ctx context.Context, matter string) (map[spec.RoomID][]rules.Interval, error) {
 	earlier, err := s.exports(ctx, `matter = $1`, matter)

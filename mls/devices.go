@@ -2,14 +2,12 @@ package mls
 
 import (
 	"context"
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"errors"
 	"slices"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"parley/internal/identity"
@@ -76,11 +74,11 @@ func checkPublication(caller *identity.Caller, offer *spec.Publication) error {
 	if err != nil {
 		return err
 	}
-	thumbprint, err := (&jose.JSONWebKey{Key: key}).Thumbprint(crypto.SHA256)
+	thumbprint, err := spec.Thumbprint(key)
 	if err != nil {
 		return err
 	}
-	if spec.Hash(thumbprint).String() != caller.Thumbprint || c.Address != caller.Member.Address() || c.Name != caller.HarnessName || c.Kind != caller.Harness.Kind {
+	if thumbprint != caller.Thumbprint || c.Address != caller.Member.Address() || c.Name != caller.HarnessName || c.Kind != caller.Harness.Kind {
 		return spec.Errorf(spec.ForgedSender, "the credential's key, address, name or kind is not that of this harness")
 	}
 	for _, keyPackage := range offer.SingleUse {

@@ -76,6 +76,15 @@ func (f Folder) Get(_ context.Context, name string, into []byte) error {
 	return fill(into, file, info.Size())
 }
 
+// Read implements [Store].
+func (f Folder) Read(_ context.Context, name string) ([]byte, error) {
+	data, err := os.ReadFile(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrMissing
+	}
+	return data, err
+}
+
 // Delete implements [Store].
 func (f Folder) Delete(_ context.Context, name string) error {
 	return unlessMissing(os.Remove(f.path(name)))

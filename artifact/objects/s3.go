@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 	"time"
@@ -49,16 +50,32 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {
 	return err
 }
 
-// Get implements [Store].
-func (b *Bucket) Get(ctx context.Context, name string, into []byte) error {
+func (b *Bucket) open(ctx context.Context, name string) (object io.ReadCloser, size int64, err error) {
 	object, info, _, err := b.client.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-		return ErrMissing
-	} else if err != nil {
+		err = ErrMissing
+	}
+	return object, info.Size, err
+}
+
+// Get implements [Store].
+func (b *Bucket) Get(ctx context.Context, name string, into []byte) error {
+	object, size, err := b.open(ctx, name)
+	if err != nil {
 		return err
 	}
 	defer object.Close()
-	return fill(into, object, info.Size)
+	return fill(into, object, size)
+}
+
+// Read implements [Store].
+func (b *Bucket) Read(ctx context.Context, name string) ([]byte, error) {
+	object, _, err := b.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer object.Close()
+	return io.ReadAll(object)
 }
 
 // Delete implements [Store].

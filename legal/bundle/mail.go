@@ -128,8 +128,9 @@ func (p *page) writeEML(w *bufio.Writer) error {
 			mediaType = file.MediaType
 		}
 		headers := []string{"Content-Type: " + mediaType + "\r\nContent-Disposition: attachment"}
-		for n, piece := range pieces(name) { // RFC 2231
-			headers = append(headers, fmt.Sprintf("filename*%d*=%s%s", n, map[int]string{0: "utf-8''"}[n], strings.ReplaceAll(url.QueryEscape(piece), "+", "%20")))
+		charset := "utf-8''" // RFC 2231 names it only in the first piece.
+		for n, piece := range pieces(name) {
+			headers, charset = append(headers, fmt.Sprintf("filename*%d*=%s%s", n, charset, strings.ReplaceAll(url.QueryEscape(piece), "+", "%20"))), ""
 		}
 		err = writePart(w, strings.Join(headers, ";\r\n "), func(w *bufio.Writer) error { return p.open.CopyTo(w, file) })
 	}
