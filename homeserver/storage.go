@@ -126,7 +126,10 @@ func (s *storage) open(ctx context.Context, options Options) (err error) {
 	if s.db, err = options.openDatabase(ctx); err != nil {
 		return err
 	}
-	if err := s.db.Migrate(ctx, migrations(s.db.Dialect())...); err != nil {
+	if err = s.db.CheckIntact(ctx, relations.Schema); err == nil {
+		err = s.db.Migrate(ctx, migrations(s.db.Dialect())...)
+	}
+	if err != nil {
 		if backup.Unfinished(ctx, s.db) {
 			return errors.New("a restore into this database has not finished; if it was interrupted, restore again to a new folder and database")
 		}
