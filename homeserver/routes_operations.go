@@ -22,7 +22,7 @@ func (s *Server) routeOperations() {
 	provisioning := s.routeProvisioning()
 	s.monitor = &monitor.Service{
 		DB: s.storage.db, Ledger: s.ledger, Directory: s.directory, Witnesses: s.witnesses, Peers: s.peers, Roles: s.roles,
-		Provisioning: provisioning, Transmitter: s.routeSignals(),
+		Provisioning: provisioning, Policy: s.policy, SignIn: s.provider, Transmitter: s.routeSignals(),
 		DataDir: s.options.DataDir, KeyFile: s.options.KeyPath(), CertFile: s.options.CertFile,
 		Sockets: s.sockets.Count, SearchBacklog: s.search.Backlog, PurgeBacklog: s.rooms.PurgeBacklog,
 	}

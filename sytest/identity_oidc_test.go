@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
-	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -213,11 +213,35 @@ func checkInvitationOnly(t *testing.T, owner wirePerson, prefix string) {
 	ada.enrol(t, s, key).get("/v1/me").ok()
 }
 
-func TestServerRunsWhileTheProviderIsDown(t *testing.T) {
+func TestOnlySigningInWaitsForTheIdentityProvider(t *testing.T) {
 	t.Parallel()
-	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
-	defer down.Close()
-	owner := foundWireDomain(t, rig.Options{Config: oidcConfig(down.URL, "")})
-	wirePublic(t, owner.server, spec.VisitProvider, spec.ProviderPurpose{For: "ticket"}).refused(spec.Unavailable, "cannot be reached")
-	owner.get("/v1/me").ok()
+	issuer, grace := startProvider(t), employee{"grace", "grace@example.com", true, "Grace"}
+	toggleOutage := func() { rig.MustGet(t, issuer+"/outage") }
+	toggleOutage()
+	owner := foundWireDomain(t, rig.Options{Config: oidcConfig(issuer, `email_domains = ["example.com"]`)})
+	s := owner.server
+	expectDoctor := func(want spec.Severity) {
+		t.Helper()
+		checks := wireValue[spec.Checkup](owner.get(spec.GetCheckup.Path)).Checks
+		if !slices.ContainsFunc(checks, func(d spec.Diagnosis) bool { return d.Check == "identity provider" && d.Severity == want }) {
+			t.Errorf("the identity provider is not %s in %+v", want, checks)
+		}
+	}
+	wirePublic(t, s, spec.VisitProvider, spec.ProviderPurpose{For: "ticket"}).refused(spec.Unavailable, "cannot be reached")
+	toggleOutage()
+	person, earlier, link := grace.join(t, s), grace.vouch(t, s, "#ticket"), newWireDevice(t, s).start().ApprovalURL
+	halfway := grace.visit(t, s, link)
+
+	toggleOutage()
+	expectDoctor(spec.CheckFailed)
+	person.get("/v1/me").ok()
+	wirePublic(t, s, spec.ReturnFromProvider, halfway).refused(spec.Unavailable, "cannot be reached")
+	for cause, voucher := range map[string]string{"as well as a passkey": "", "another request": earlier.Voucher} {
+		_, err := person.passkey.ApproveVouched(t.Context(), link, voucher)
+		wireRefused(t, err, spec.Forbidden, cause)
+	}
+
+	toggleOutage()
+	expectDoctor(spec.CheckPassed)
+	grace.enrol(t, s, person.passkey).get("/v1/me").ok()
 }

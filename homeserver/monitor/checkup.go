@@ -49,6 +49,7 @@ var checks = []struct {
 	{"partners", (*Service).checkPartners}, {"effects", (*Service).checkEffects}, {"quotas", (*Service).checkQuotas},
 	{"administrators", (*Service).checkAdministrators}, {"provisioning", (*Service).checkProvisioning}, {"signals", (*Service).checkSignals},
 	{"backups", (*Service).checkBackups}, {"readmission", (*Service).checkReadmission},
+	{"policies", (*Service).checkPolicies}, {"stored files", (*Service).checkStoredFiles}, {"identity provider", (*Service).checkIdentityProvider},
 }
 
 // Checkup runs every check.

@@ -73,16 +73,13 @@ func (s *Service) collect(out chan<- prometheus.Metric) {
 	g.set("queue_age_seconds", "How long the oldest command under way has waited.", s.Ledger.Waiting().Seconds())
 	g.set("sockets", "Open sockets.", float64(s.Sockets()))
 	g.set("jobs_failing", "Background jobs whose latest step failed.", float64(len(metrics.FailingJobs())))
-	held := spec.CodeOf(s.Ledger.Held())
-	for _, hold := range []spec.Code{spec.KeyHold, spec.ClockHold} {
-		g.setFor("held", "Whether work is held, for the domain key or the clock.", "state", string(hold), one(held == hold))
-	}
+	holdsErr := s.collectHolds(ctx, g)
 	for role, fault := range s.Roles.Health() {
 		g.setFor("role_up", "Whether a role that the server started is serving.", "role", string(role), one(fault == nil))
 	}
 	err := s.collectTallies(ctx, g)
 	if err == nil {
-		err = errors.Join(s.collectLags(ctx, g), s.collectPartners(ctx, g))
+		err = errors.Join(s.collectLags(ctx, g), s.collectPartners(ctx, g), holdsErr)
 	}
 	if err != nil {
 		slog.Warn("cannot read some metrics", "error", err)

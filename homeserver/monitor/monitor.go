@@ -16,6 +16,7 @@ import (
 	"parley/homeserver/roles"
 	"parley/internal/audit"
 	"parley/internal/identity"
+	"parley/internal/identity/oidc"
 	"parley/internal/ledger"
 	"parley/internal/metrics"
 	"parley/internal/policy"
@@ -37,6 +38,8 @@ type Service struct {
 	Peers        *peers.Service
 	Roles        *roles.Family
 	Provisioning *scim.Service
+	Policy       *policy.Engine
+	SignIn       *oidc.Provider
 	// Transmitter is nil unless signals are set up.
 	Transmitter *signals.Transmitter
 	// CertFile is empty unless the server speaks TLS with one.

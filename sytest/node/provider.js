@@ -1,5 +1,6 @@
 // An OpenID provider on a loopback port, which prints its issuer and runs until
 // its stdin closes. It signs a browser in as the claims in its "person" cookie.
+// A request for /outage begins one, or ends it.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -38,6 +39,11 @@ async function signIn(request, response) {
 }
 
 const protocol = provider.callback();
-server.on("request", (request, response) => (request.url.startsWith("/interaction/") ? signIn : protocol)(request, response));
+let down = false;
+server.on("request", (request, response) => {
+  if (request.url === "/outage") down = !down;
+  if (down) response.writeHead(502).end();
+  else (request.url.startsWith("/interaction/") ? signIn : protocol)(request, response);
+});
 process.stdin.on("end", () => process.exit()).resume();
 console.log(issuer);

@@ -168,6 +168,12 @@ func (p *Provider) oauth(provider *gooidc.Provider) *oauth2.Config {
 	}
 }
 
+// Reach asks the provider for its configuration now, whatever is remembered of it.
+func (p *Provider) Reach(ctx context.Context) error {
+	_, err := gooidc.NewProvider(gooidc.ClientContext(ctx, p.client), p.config.Issuer)
+	return err
+}
+
 var errProviderDown = spec.Errorf(spec.Unavailable, "your company's identity provider cannot be reached; try again shortly")
 
 func (p *Provider) discover(ctx context.Context) (*gooidc.Provider, error) {
