@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -138,10 +139,14 @@ func TestRevokedGatewayLeavesTheCompanyWorking(t *testing.T) {
 	address := rig.FreeAddress()
 	s := rig.MustStart(t, rig.Options{People: []string{owner}, Config: fmt.Sprintf("external_roles = ['a2a-gateway']\n[a2a]\npublic_url = 'http://%s'", address)})
 	admin := s.MustClient(t, owner)
-	gateway, credential := rig.MustWorkload(t, admin, spec.RoleA2AGateway, sdk.Options{})
-	path := filepath.Join(t.TempDir(), "credential.json")
-	require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
-	rig.MustRunRole(t, "gateway", "a2a", "--credential", path, "--listen", address)
+	runGateway := func(address string) *sdk.Client {
+		gateway, credential := rig.MustWorkload(t, admin, spec.RoleA2AGateway, sdk.Options{})
+		path := filepath.Join(t.TempDir(), "credential.json")
+		require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
+		rig.MustRunRole(t, "gateway", "a2a", "--credential", path, "--listen", address)
+		return gateway
+	}
+	gateway := runGateway(address)
 	_, err := rig.EnrolAgent(t.Context(), s.URL, s.MustSoftkey(t, owner), "bot")
 	require.NoError(t, err)
 	c := publishBySDK(t, admin)
@@ -166,6 +171,11 @@ func TestRevokedGatewayLeavesTheCompanyWorking(t *testing.T) {
 	got := c.call("GetTask", object{"id": started.ID})
 	require.Equal(t, []any{http.StatusServiceUnavailable, "the agent is unavailable"}, []any{got.status, got.Error.Message})
 	rig.MustSubmit(t, admin, rig.MustCreateRoom(t, "work", admin), sdk.Message("still here"))
+
+	replacement := rig.FreeAddress()
+	runGateway(replacement)
+	c.base = strings.Replace(c.base, address, replacement, 1)
+	require.Equal(t, http.StatusOK, c.call("GetTask", object{"id": started.ID}).status)
 }
 
 func TestPublishedRoomTakesNoGuestsAndDoesNotMove(t *testing.T) {
