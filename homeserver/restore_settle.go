@@ -3,6 +3,7 @@ package homeserver
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"parley/authority"
@@ -12,8 +13,12 @@ import (
 	"parley/spec"
 )
 
-// firstReckoning is how long a restored server waits for its partners before it serves.
-const firstReckoning = 5 * time.Second
+const (
+	// firstReckoning is how long a restored server waits for its partners before it serves.
+	firstReckoning = 5 * time.Second
+	// respite is how long the legal team has to place the holds again that a restore has lost.
+	respite = 7 * 24 * time.Hour
+)
 
 // settleRestore voids whatever may have been revoked or used up in the part of the log that is lost.
 // It runs before the server serves or does any work, and from the start again after a crash.
@@ -85,4 +90,17 @@ func (s *Server) voidAll(tx *ledger.Tx) error {
 		return err
 	}
 	return s.relations.Depart(tx, related...)
+}
+
+// afterRespite puts off retention's step, which would otherwise erase at once what a lost hold had covered.
+func (s *Server) afterRespite(step func(context.Context) (bool, error)) func(context.Context) (bool, error) {
+	until := time.UnixMilli(s.storage.domain.RestoredMS).Add(respite)
+	tell := sync.OnceFunc(func() { slog.Warn("retention is paused after the restore, so that lost holds can be placed again", "until", until) })
+	return func(ctx context.Context) (bool, error) {
+		if s.ledger.Now().Before(until) {
+			tell()
+			return false, nil
+		}
+		return step(ctx)
+	}
 }
