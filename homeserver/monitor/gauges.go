@@ -87,7 +87,7 @@ func (s *Service) collect(out chan<- prometheus.Metric) {
 	g.set("database_up", "Whether this scrape could read the database.", one(err == nil))
 }
 
-// tallied is the last count, which stands until it has taken no more than a hundredth of the time.
+// tallied is the last count, which stands for a minute if it was slow to make.
 type tallied struct {
 	sync.Mutex
 	metrics []prometheus.Metric
@@ -100,8 +100,8 @@ func (s *Service) collectTallies(ctx context.Context, g gauges) (err error) {
 	defer s.tallied.Unlock()
 	if start := time.Now(); !start.Before(s.tallied.until) {
 		s.tallied.metrics, err = s.count(ctx)
-		if took := time.Since(start); err == nil && took > cheap {
-			s.tallied.until = start.Add(100 * took)
+		if err == nil && time.Since(start) > cheap {
+			s.tallied.until = start.Add(time.Minute)
 		}
 	}
 	for _, metric := range s.tallied.metrics {
