@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -11,18 +10,14 @@ import (
 	"parley/internal/store"
 )
 
-// keysPerQuery are what the sieve takes. There is no "= ANY" for bytes, so a query has a fixed number of places.
-var keysPerQuery = [...]int{1, 4, 16}
+const keysPerQuery = 8
 
-var sieves = func() (queries [len(keysPerQuery)]string) {
-	for i, keys := range keysPerQuery {
-		places := make([]string, keys)
-		for n := range places {
-			places[n] = fmt.Sprint("$", n+1)
-		}
-		queries[i] = fmt.Sprintf(`SELECT once FROM outbox WHERE once IN (%s) AND refusal IS NULL UNION ALL SELECT once FROM log WHERE once IN (%[1]s)`, strings.Join(places, ", "))
+// keyColumns ask of one key each. Given a list, PostgreSQL would plan to read the whole outbox, which is mostly empty.
+var keyColumns = func() (columns [keysPerQuery]string) {
+	for i := range columns {
+		columns[i] = fmt.Sprintf(`EXISTS (SELECT 1 FROM outbox WHERE once = $%d AND refusal IS NULL) OR EXISTS (SELECT 1 FROM log WHERE once = $%[1]d)`, i+1)
 	}
-	return queries
+	return columns
 }()
 
 type sifted struct {
@@ -32,31 +27,24 @@ type sifted struct {
 
 // SentBefore implements [roomserver.Federation]. Nearly every send is new, so senders share the query that shows it.
 func (s *Service) SentBefore(ctx context.Context, caller *identity.Caller, once []byte, host string) (bool, error) {
-	result := s.sieve.Do(once, func(keys [][]byte, results []sifted) {
-		seen, err := s.sift(context.WithoutCancel(ctx), keys)
-		for i, key := range keys {
-			results[i] = sifted{slices.ContainsFunc(seen, func(other []byte) bool { return bytes.Equal(key, other) }), err}
-		}
-	})
+	result := s.sieve.Do(once, func(keys [][]byte, results []sifted) { s.sift(context.WithoutCancel(ctx), keys, results) })
 	if result.seen || result.err != nil {
 		return result.seen, result.err
 	}
 	return false, s.checkRoom(ctx, caller.Member.PersonID, host)
 }
 
-// sift returns those of the keys that the outbox or the log has.
-func (s *Service) sift(ctx context.Context, keys [][]byte) (seen [][]byte, err error) {
-	for some := range slices.Chunk(keys, keysPerQuery[len(keysPerQuery)-1]) {
-		size, _ := slices.BinarySearch(keysPerQuery[:], len(some))
-		args := make([]any, keysPerQuery[size])
-		for i := range args {
-			args[i] = some[i%len(some)]
+// sift says of each key whether the outbox or the log has it.
+func (s *Service) sift(ctx context.Context, keys [][]byte, results []sifted) {
+	for some := range slices.Chunk(keys, keysPerQuery) {
+		var args, answers []any
+		for i, key := range some {
+			args, answers = append(args, key), append(answers, &results[i].seen)
 		}
-		found, err := store.List(ctx, s.db, store.Value[[]byte], sieves[size], args...)
-		if err != nil {
-			return nil, err
+		err := s.db.Each(ctx, `SELECT `+strings.Join(keyColumns[:len(some)], ", "), args, func(row store.Row) error { return row.Scan(answers...) })
+		for i := range some {
+			results[i].err = err
 		}
-		seen = append(seen, found...)
+		results = results[len(some):]
 	}
-	return seen, nil
 }
