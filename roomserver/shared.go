@@ -70,6 +70,13 @@ func (p *PartnerView) State(ctx context.Context, since int64) (state *spec.Share
 	}
 	if state.Seats, err = p.seats(ctx, since); state.Parted { // Whoever has just been invited is in the next state.
 		state.Seats = slices.DeleteFunc(state.Seats, knows)
+		return state, err
+	}
+	// A seat may have changed since the view was taken. An earlier try that arrives late must not pass for as new, and undo that.
+	for _, seat := range state.Seats {
+		if seat.Revision > p.Room.Revision {
+			state.AsOf = max(state.AsOf, seat.Revision)
+		}
 	}
 	return state, err
 }
