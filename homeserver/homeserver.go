@@ -227,8 +227,12 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.jobs.Go(func() { s.files.Run(jobsCtx) })
 	s.startWitness()
-	for _, job := range slices.Concat(s.backgroundJobs(), s.connectionJobs(), s.operationJobs) {
-		s.jobs.Go(func() { quiet.resting(job).run(jobsCtx) })
+	const stagger = 3 * time.Millisecond // Jobs that wake together keep as many connections to the database open.
+	for i, job := range slices.Concat(s.backgroundJobs(), s.connectionJobs(), s.operationJobs) {
+		s.jobs.Go(func() {
+			time.Sleep(time.Duration(i) * stagger)
+			quiet.resting(job).run(jobsCtx)
+		})
 	}
 	for _, job := range s.watchJobs() {
 		s.jobs.Go(func() { job.run(jobsCtx) })
