@@ -3,7 +3,6 @@ package bundle
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -12,7 +11,7 @@ import (
 	"parley/spec"
 )
 
-var notInAddress = regexp.MustCompile(`[^A-Za-z0-9-]+`)
+var notInAddress = spec.Pattern(`[^A-Za-z0-9-]+`)
 
 // event is an entry as people read it, and a line of the JSON Lines format.
 type event struct {
@@ -47,7 +46,7 @@ func (p *page) eventOf(d *Document, entry *Entry) event {
 	case actor.Agent != "":
 		e.AgentOf = person(actor.Person)
 	case actor.Kind == spec.ActorExternal: // Formats tell people apart by address.
-		local := string(actor.Kind) + "+" + notInAddress.ReplaceAllString(actor.Peer, "_")
+		local := string(actor.Kind) + "+" + notInAddress().ReplaceAllString(actor.Peer, "_")
 		e.Sender = Person{Address: local + "@" + envelope.Domain, Name: spec.Sender{Kind: actor.Kind, Name: actor.Peer}.Label()}
 	case actor.Person == "": // No handle has a plus, so nobody can pass for a service.
 		e.Sender = Person{Address: string(actor.Kind) + "+@" + envelope.Domain, Name: actor.Workload}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"filippo.io/age"
@@ -126,7 +125,7 @@ func (a *Attachment) uploadedPath() string {
 	return a.Path
 }
 
-var plainExtension = regexp.MustCompile(`^\.[a-z0-9]{1,10}$`)
+var plainExtension = spec.Pattern(`^\.[a-z0-9]{1,10}$`)
 
 // settle gives a file its place. No part of its path but a plain extension is a user's text.
 func (a *Attachment) settle(id string, fate Fate) {
@@ -141,7 +140,7 @@ func (a *Attachment) settle(id string, fate Fate) {
 		a.Name, a.key = a.Name+".age", ""
 	}
 	a.Path = "files/" + id
-	if extension := strings.ToLower(path.Ext(a.Name)); plainExtension.MatchString(extension) {
+	if extension := strings.ToLower(path.Ext(a.Name)); plainExtension().MatchString(extension) {
 		a.Path += extension
 	}
 	if a.Quarantined {

@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"iter"
-	"regexp"
 	"strings"
 
 	"parley/spec"
@@ -121,7 +120,7 @@ func (s *Scope) records(documents []Summary) iter.Seq[[]string] {
 }
 
 // formula matches where a spreadsheet would start one, also in a locale whose cells end at a semicolon.
-var formula = regexp.MustCompile(`(^|;)([\s\p{Z}"]*[=+\-@＝＋－＠])`)
+var formula = spec.Pattern(`(^|;)([\s\p{Z}"]*[=+\-@＝＋－＠])`)
 
 func writeCSV(w *bufio.Writer, records iter.Seq[[]string]) error {
 	_, _ = w.WriteString(byteOrderMark)
@@ -129,7 +128,7 @@ func writeCSV(w *bufio.Writer, records iter.Seq[[]string]) error {
 	table.UseCRLF = true
 	for record := range records {
 		for i, cell := range record {
-			record[i] = formula.ReplaceAllString(oneLine(cell), "$1'$2")
+			record[i] = formula().ReplaceAllString(oneLine(cell), "$1'$2")
 		}
 		if err := table.Write(record); err != nil {
 			return err

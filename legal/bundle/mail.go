@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"parley/spec"
 )
 
 // The MIME here is written by hand because its bytes must never change with a
@@ -21,9 +22,9 @@ import (
 const boundary = "=_parley_part"
 
 var (
-	plainWords   = regexp.MustCompile(`^[A-Za-z0-9]+(,? [A-Za-z0-9-]+)*$`)
-	plainAddress = regexp.MustCompile(`^[\w+/-]+(\.[\w+/-]+)*@[A-Za-z0-9.-]+$`)
-	plainType    = regexp.MustCompile(`^(application|audio|font|image|text|video)/[\w.+-]+$`)
+	plainWords   = spec.Pattern(`^[A-Za-z0-9]+(,? [A-Za-z0-9-]+)*$`)
+	plainAddress = spec.Pattern(`^[\w+/-]+(\.[\w+/-]+)*@[A-Za-z0-9.-]+$`)
+	plainType    = spec.Pattern(`^(application|audio|font|image|text|video)/[\w.+-]+$`)
 )
 
 // pieces cuts text between characters, so that each piece fits on a header's line.
@@ -51,11 +52,11 @@ func encodeWords(text string) string {
 func (p Person) mailbox() string {
 	address := "unknown@parley.invalid"
 	for _, known := range []string{p.Address, p.Email} {
-		if plainAddress.MatchString(known) {
+		if plainAddress().MatchString(known) {
 			address = known
 		}
 	}
-	if plainWords.MatchString(p.Name) {
+	if plainWords().MatchString(p.Name) {
 		return `"` + p.Name + `" <` + address + ">"
 	}
 	return encodeWords(oneLine(p.Name)) + " <" + address + ">"
@@ -72,7 +73,7 @@ func (p *page) startMail(w *bufio.Writer, extraHeaders string) error {
 		to[i] = person.mailbox()
 	}
 	subject := p.scope.title(&p.Summary)
-	if !plainWords.MatchString(subject) {
+	if !plainWords().MatchString(subject) {
 		subject = encodeWords(oneLine(subject))
 	}
 	fmt.Fprintf(w, "%sFrom: %s\r\nTo: %s\r\nSubject: %s\r\nDate: %s\r\nMessage-ID: <%s@%s>\r\nX-Parley-Room: %s\r\n"+
@@ -124,7 +125,7 @@ func (p *page) writeEML(w *bufio.Writer) error {
 		mediaType, name := "application/octet-stream", oneLine(file.Name)
 		if file.Quarantined {
 			name += ".quarantined"
-		} else if plainType.MatchString(file.MediaType) {
+		} else if plainType().MatchString(file.MediaType) {
 			mediaType = file.MediaType
 		}
 		headers := []string{"Content-Type: " + mediaType + "\r\nContent-Disposition: attachment"}
