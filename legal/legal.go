@@ -11,6 +11,7 @@ import (
 	"context"
 	_ "embed"
 	"io"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -74,6 +75,8 @@ type Service struct {
 
 	db     *store.DB
 	active *ledger.Cache[[]roomserver.Hold]
+	// expireAt belongs to [Service.Expire].
+	expireAt time.Time
 }
 
 // Attach makes rooms respect holds and declare their retention. Call it before the ledger runs.

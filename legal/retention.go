@@ -143,6 +143,11 @@ type limit struct {
 
 // Expire is a background step that hides what has outlived a limit.
 func (s *Service) Expire(ctx context.Context) (more bool, err error) {
+	// Each look costs a read for every room that has a limit, so the more there are, the rarer it is.
+	const restPerLimit = 10 * time.Millisecond
+	if time.Now().Before(s.expireAt) {
+		return false, nil
+	}
 	now := s.Ledger.Now()
 	due, err := store.List(ctx, s.db, func(row store.Row) (l limit, err error) {
 		err = row.Scan(&l.Room, &l.After, &l.seconds)
@@ -156,7 +161,12 @@ func (s *Service) Expire(ctx context.Context) (more bool, err error) {
 			more, err = true, s.expire(ctx, due[i], found)
 		}
 	}
-	return more, err
+	if more || err != nil {
+		return more, err
+	}
+	limits, err := store.One(ctx, s.db, store.Value[int64], `SELECT count(*) FROM retention`)
+	s.expireAt = time.Now().Add(time.Duration(limits) * restPerLimit)
+	return false, err
 }
 
 func (s *Service) expire(ctx context.Context, l limit, found roomserver.Expired) error {

@@ -30,7 +30,8 @@ CREATE TABLE spared (
     due BOOLEAN NOT NULL,
     PRIMARY KEY (room, first_seq, last_seq)
 ) WITHOUT ROWID;
-CREATE INDEX spared_due ON spared (room) WHERE due;
+-- Unless it covers the query, SQLite scans the table instead.
+CREATE INDEX spared_due ON spared (room, first_seq, last_seq, due) WHERE due;
 -- What a custodian could read of a copy, and its owner has since denied.
 CREATE TABLE denied_stays (
     room INTEGER NOT NULL,
