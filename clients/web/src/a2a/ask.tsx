@@ -5,21 +5,20 @@ import { useRef, useState } from "preact/hooks";
 import { api, newKey, submit } from "../api/client.ts";
 import { isEncrypted } from "../api/sealing.ts";
 import type { Attachment, Room, Schemas } from "../api/types.ts";
+import { DAY_MS } from "../durations.ts";
 import { upload } from "../files/transfer.ts";
 import { Note } from "../settings/layout.tsx";
 import { canModerate, isRemote } from "../state/rooms.ts";
 import { formatDate, visibleText } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog } from "../ui/dialog.tsx";
-import { Choices, Field, Form } from "../ui/form.tsx";
+import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { attempt } from "../ui/toast.tsx";
 import "./a2a.css";
 
 type Offer = Schemas["OutsideOffer"];
-
-const DAY_MS = 86_400_000;
 
 /** The question that a follow-up goes on from. */
 export type Earlier = { agent: string; continues: string; thread?: string };
@@ -73,7 +72,7 @@ function Question({ room, offer: { name, endpoint, grant }, earlier, onChange, o
   // After a lost receipt, pressing again must repeat the very same submission.
   const [uploads] = useState(() => new Map<File, Attachment>());
   const [keys] = useState(() => new Map<string, string>());
-  const ask = async (field: (name: string) => string) => {
+  const ask = async (field: Fields) => {
     const picked = [...(picker.current?.files ?? [])];
     for (const file of picked) {
       if (!uploads.has(file))
@@ -117,7 +116,7 @@ function Question({ room, offer: { name, endpoint, grant }, earlier, onChange, o
 
 function Allow({ room, offer: { name, endpoint }, onChange }: OfOffer) {
   if (!mayAllow(room)) return <Note>This room may not ask {name} yet. An owner or moderator can allow it.</Note>;
-  const allow = async (field: (name: string) => string) => {
+  const allow = async (field: Fields) => {
     const expires_at = new Date(Date.now() + Number(field("days")) * DAY_MS).toISOString();
     const body = { agent: name, questions: Number(field("questions")), per_hour: Number(field("per_hour")), expires_at };
     await api.post("/v1/rooms/{room}/ask-grants", { room: room.room_id, body });

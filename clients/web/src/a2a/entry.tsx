@@ -5,7 +5,7 @@ import { api } from "../api/client.ts";
 import type { Schemas } from "../api/types.ts";
 import { withApproval } from "../settings/step-up.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 
 type Agent = Schemas["OutsideStanding"];
 type Scheme = Agent["scheme"];
@@ -34,7 +34,7 @@ function keysIn(text: string) {
 
 function Entry({ agent, onChange, onClose }: { agent?: Agent; onChange: () => void; onClose: () => void }) {
   const [scheme, setScheme] = useState<Scheme | "">(agent ? "" : "none");
-  const save = async (field: (name: string) => string) => {
+  const save = async (field: Fields) => {
     const name = agent?.name ?? field("name");
     if (!agent && (await api.get("/v1/admin/outside-agents")).agents.some((other) => other.name === name)) {
       throw new Error(`there is an outside agent named ${name} already`);

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-export interface Point {
+interface Point {
   time: string;
   value: number;
 }

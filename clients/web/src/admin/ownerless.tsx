@@ -1,7 +1,7 @@
 import { CircleCheck } from "lucide-preact";
 import { api } from "../api/client.ts";
 import { isAgent, type Schemas } from "../api/types.ts";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Name } from "../ui/person.tsx";
@@ -31,7 +31,7 @@ export function OwnerlessRooms() {
 }
 
 function Appointment({ room, onAppointed }: { room: Schemas["OwnerlessRoom"]; onAppointed: () => void }) {
-  const appoint = async (field: (name: string) => string) => {
+  const appoint = async (field: Fields) => {
     await api.put("/v1/admin/ownerless-rooms/{room}/owner", { room: room.room_id, body: { person_id: field("owner") } });
     toast("The room has an owner again");
     onAppointed();

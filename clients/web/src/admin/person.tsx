@@ -9,7 +9,7 @@ import { withApproval } from "../settings/step-up.tsx";
 import { myId, refreshSelf } from "../state/session.ts";
 import { Button } from "../ui/button.tsx";
 import { confirmAction, Dialog, openDialog } from "../ui/dialog.tsx";
-import { Check, Field, Form } from "../ui/form.tsx";
+import { Check, Field, type Fields, Form } from "../ui/form.tsx";
 import { useAction, useLoad } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Avatar, PersonLabel } from "../ui/person.tsx";
@@ -123,7 +123,7 @@ function Actions({ person, onChanged }: ChangeProps) {
 
 function Roles({ person, onChanged, onClose }: ChangeProps & { onClose: () => void }) {
   const all = Object.keys(DOMAIN_ROLES) as Person["roles"];
-  const save = async (field: (name: string) => string) => {
+  const save = async (field: Fields) => {
     const roles = all.filter((role) => field(role));
     if (all.some((role) => roles.includes(role) !== person.roles.includes(role))) {
       await withApproval(() => api.put("/v1/admin/people/{person}/roles", { person: person.person_id, body: { roles } }));
@@ -134,7 +134,7 @@ function Roles({ person, onChanged, onClose }: ChangeProps & { onClose: () => vo
   return (
     <Dialog title={`Roles of @${person.handle}`} onClose={onClose}>
       <Form submitLabel="Save" onSubmit={save} onCancel={onClose}>
-        <p class="muted">No role gives access to messages.</p>
+        <p class="muted">Only the legal role gives access to messages, and only by an export.</p>
         <fieldset aria-label="Roles">
           {all.map((role) => (
             <Check key={role} name={role} checked={person.roles.includes(role)}>
@@ -149,7 +149,7 @@ function Roles({ person, onChanged, onClose }: ChangeProps & { onClose: () => vo
 }
 
 function Email({ person, onChanged, onClose }: ChangeProps & { onClose: () => void }) {
-  const save = async (field: (name: string) => string) => {
+  const save = async (field: Fields) => {
     await api.put("/v1/admin/people/{person}/email", { person: person.person_id, body: { email: field("email") } });
     onClose();
     onChanged();

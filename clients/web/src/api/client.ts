@@ -46,6 +46,9 @@ export const api = { get: caller("get"), post: caller("post"), put: caller("put"
 export const hasCode = (error: unknown, ...codes: Schemas["Error"]["code"][]): error is ApiError =>
   error instanceof ApiError && codes.some((code) => code === error.code);
 
+/** Catches the refusal for what does not exist, or may not be seen. */
+export const nullIfMissing = (error: unknown) => (hasCode(error, "not_found") ? null : Promise.reject(error));
+
 /** Why something failed, as a sentence. */
 export function reasonOf(error: unknown) {
   const text = error instanceof Error ? error.message : String(error);

@@ -30,6 +30,9 @@ export const seqOf = (eventId: string) => Number(/^e_(\d+)_/.exec(eventId)?.[1] 
 
 export const domainOf = (id: string) => id.slice(id.indexOf(":") + 1);
 
+/** The address of an agent's owner, or a person's own. */
+export const ownerOf = (address: string) => address.replace(/\/[^@]*/, "");
+
 /** Whether someone has their account at another domain, whose name then ends their handle. */
 export const isExternal = ({ handle = "" }: { handle?: string }) => handle.includes("@");
 

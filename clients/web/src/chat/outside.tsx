@@ -1,7 +1,7 @@
 // A room as it looks to someone who is not in it.
 
 import { DoorOpen, Hourglass, Lock, MailOpen } from "lucide-preact";
-import { api, hasCode, submit } from "../api/client.ts";
+import { api, nullIfMissing, submit } from "../api/client.ts";
 import type { Room } from "../api/types.ts";
 import { joinRoom } from "../find/browse.tsx";
 import { SharedNotice } from "../screens.tsx";
@@ -26,8 +26,7 @@ export async function leaveRoom(roomId: string) {
 
 /** `listed` is the room if one is invited to it or waiting for it. */
 export function Outside({ roomId, listed }: { roomId: string; listed?: Room }) {
-  const describe = () =>
-    api.get("/v1/rooms/{room}", { room: roomId }).catch((error) => (hasCode(error, "not_found") ? null : Promise.reject(error)));
+  const describe = () => api.get("/v1/rooms/{room}", { room: roomId }).catch(nullIfMissing);
   const described = useLoad(async () => listed ?? describe(), [listed]);
   const unsent = outbox.value.filter((item) => item.roomId === roomId);
   return (

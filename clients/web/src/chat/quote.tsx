@@ -1,5 +1,5 @@
 import { CornerUpLeft } from "lucide-preact";
-import { api, hasCode } from "../api/client.ts";
+import { api, nullIfMissing } from "../api/client.ts";
 import { gistOf, type RoomEvent } from "../api/types.ts";
 import { permalink } from "../routes.ts";
 import { excerpt } from "../text/plain.ts";
@@ -11,9 +11,7 @@ import { type Conversation, findMessage } from "./conversation.ts";
 export function useMessage(room: string, id: string, wanted = true): Load<RoomEvent | null> {
   const load = async () => {
     if (!wanted) return null;
-    return api
-      .get("/v1/rooms/{room}/events/{event}", { room, event: id })
-      .catch((error) => (hasCode(error, "not_found") ? null : Promise.reject(error)));
+    return api.get("/v1/rooms/{room}/events/{event}", { room, event: id }).catch(nullIfMissing);
   };
   return useLoad(load, [id, wanted], { reloadOn: ({ target }) => target === id });
 }

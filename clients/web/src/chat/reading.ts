@@ -4,6 +4,7 @@ import { signal } from "@preact/signals";
 import type { RefObject } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Room } from "../api/types.ts";
+import { pause } from "../durations.ts";
 import { markRead } from "../state/rooms.ts";
 import { address } from "../state/router.ts";
 import { connection } from "../state/stream.ts";
@@ -48,7 +49,7 @@ export function useReadMarker(room: Room, seenSeq: number, looking: boolean) {
   useEffect(() => {
     if (!due) return;
     // The timer outlives the room's screen: a glance is enough to read the last message.
-    const mark = () => markRead(room.room_id, latest.seq).catch(() => new Promise((resolve) => setTimeout(resolve, 10 * MARK_EVERY_MS)));
+    const mark = () => markRead(room.room_id, latest.seq).catch(() => pause(10 * MARK_EVERY_MS));
     setTimeout(() => mark().then(() => setAttempts((count) => count + 1)), MARK_EVERY_MS);
   }, [due, attempts]);
 }

@@ -9,7 +9,7 @@ import { self } from "../state/session.ts";
 import { formatDateTime, listOf, visibleText } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Choices, Field, Form } from "../ui/form.tsx";
+import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Name } from "../ui/person.tsx";
@@ -116,7 +116,7 @@ function Review({ of: e, onClose }: { of: Elevation; onClose: () => void }) {
   const id = e.elevation_id;
   const [finding, setFinding] = useState("");
   const whole = useLoad(() => api.get("/v1/elevations/{id}", { id }), [id]);
-  const record = async (field: (name: string) => string) => {
+  const record = async (field: Fields) => {
     if (!finding) throw new Error("say whether it was justified");
     await withApproval(() => api.post("/v1/elevations/{id}/review", { id, body: { justified: finding === "yes", note: field("note") } }));
     onClose();

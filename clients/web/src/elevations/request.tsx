@@ -4,12 +4,12 @@ import { X } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api, newKey } from "../api/client.ts";
 import type { Schemas } from "../api/types.ts";
-import { MINUTE_MS } from "../meetings/time.ts";
+import { MINUTE_MS } from "../durations.ts";
 import { sections } from "../shell/sections.ts";
 import { self } from "../state/session.ts";
 import { Button, IconButton } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Choices, Field, Form } from "../ui/form.tsx";
+import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 
 type Action = Schemas["Elevatable"];
@@ -39,7 +39,7 @@ function Request({ actions, onClose }: { actions: Action[]; onClose: () => void 
   const risk = urgency === "break_glass" ? urgency : least;
   const [usual, longest] = LIFETIMES[risk];
 
-  const request = async (field: (name: string) => string) => {
+  const request = async (field: Fields) => {
     const minutes = Number(field("minutes"));
     const body = {
       key: newKey(),

@@ -7,10 +7,10 @@ import type { Profile, Schemas } from "../api/types.ts";
 import { withApproval } from "../settings/step-up.tsx";
 import { formatDateTime } from "../text/plain.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Check, Field, Form } from "../ui/form.tsx";
+import { Check, Field, type Fields, Form } from "../ui/form.tsx";
 import { PersonPicker } from "../ui/person-picker.tsx";
 
-type Use = { resource: string; field: (name: string) => string; subject: () => string };
+type Use = { resource: string; field: Fields; subject: () => string };
 
 /** What an action asks for first, and its one call. One that reads returns the lines to show. */
 type Door = { asks?: "member" | ComponentChildren; call: (use: Use) => Promise<unknown> };
@@ -69,7 +69,7 @@ function UseRight({ right: { action, resource = "" }, summary, onClose }: UsePro
     if (!members[0]) throw new Error("choose a person");
     return members[0].person_id;
   };
-  const take = async (field: Use["field"]) => {
+  const take = async (field: Fields) => {
     const answer = await door?.call({ resource, field, subject });
     if (Array.isArray(answer)) setLines(answer);
     else onClose();

@@ -6,13 +6,14 @@ import { transfer } from "../../../../homeserver/pages/static/device.js";
 import { api, hasCode, newKey } from "../api/client.ts";
 import { isEncrypted } from "../api/sealing.ts";
 import type { Attachment } from "../api/types.ts";
+import { pause } from "../durations.ts";
 
 /** spec.FilePartBytes. */
 const PART_BYTES = 4 << 20;
 const PARTS_IN_FLIGHT = 3;
 const MAX_ATTEMPTS = 8;
 
-export type Watcher = { signal: AbortSignal; onProgress: (share: number) => void };
+type Watcher = { signal: AbortSignal; onProgress: (share: number) => void };
 
 /** Stores a file, encrypted first if its room is, and returns what a message needs to carry it. */
 export async function upload(room: string, file: File, watcher: Watcher): Promise<Attachment> {
@@ -131,6 +132,6 @@ async function persist<T>(signal: AbortSignal, step: () => Promise<T>) {
     } catch (error) {
       if (attempt === MAX_ATTEMPTS || !(error instanceof Interrupted || hasCode(error, "unavailable", "rate_limited"))) throw error;
     }
-    await new Promise((resolve) => setTimeout(resolve, 250 * 2 ** attempt));
+    await pause(250 * 2 ** attempt);
   }
 }

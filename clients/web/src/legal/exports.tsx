@@ -8,7 +8,7 @@ import { myId } from "../state/session.ts";
 import { formatDate, formatDateTime, plural } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { confirmAction } from "../ui/dialog.tsx";
-import { Check, Choices, Field, Form } from "../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useAction } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Name } from "../ui/person.tsx";
@@ -18,7 +18,6 @@ import type { MatterProps } from "./matter.tsx";
 import { localZone, PeriodFields, periodOf, periodText } from "./period.tsx";
 
 type Export = Schemas["Export"];
-type Reader = (name: string) => string;
 
 const FORMATS: { value: Export["format"]; label: string; hint: string }[] = [
   { value: "rsmf", label: "RSMF", hint: "For Relativity, and other review tools that show conversations." },
@@ -57,12 +56,12 @@ function NewExport({ matter, reload }: MatterProps) {
   const [format, setFormat] = useState<Export["format"]>("rsmf");
   const [preview, setPreview] = useState<Schemas["ExportPreview"]>();
   const fields = useRef<HTMLFieldSetElement>(null);
-  const selectionOf = (field: Reader) => ({ matter: matter.matter_id, increment: !!field("increment"), ...periodOf(field, field("zone")) });
+  const selectionOf = (field: Fields) => ({ matter: matter.matter_id, increment: !!field("increment"), ...periodOf(field, field("zone")) });
   const count = useAction(async () => {
     const data = new FormData(fields.current?.form ?? undefined);
     setPreview(await api.post("/v1/legal/previews", { body: selectionOf((name) => String(data.get(name) ?? "")) }));
   });
-  const start = async (field: Reader) => {
+  const start = async (field: Fields) => {
     const body = { ...selectionOf(field), format, time_zone: field("zone"), keep_sealed: !!field("sealed") };
     await withApproval(() => api.post("/v1/legal/exports", { body }));
     reload();

@@ -8,7 +8,7 @@ import { navigate } from "../state/router.ts";
 import { formatDateTime, visibleText } from "../text/plain.ts";
 import { Button, IconButton } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { useOptions } from "../ui/options.tsx";
 import { Section } from "../ui/page.tsx";
@@ -60,7 +60,7 @@ function HoldCard({ hold, reload }: { hold: Schemas["Hold"]; reload: () => void 
     Released: hold.released_at && formatDateTime(hold.released_at),
     "Locked until": hold.locked_until && formatDateTime(hold.locked_until),
   };
-  const release = (close: () => void) => (field: (name: string) => string) =>
+  const release = (close: () => void) => (field: Fields) =>
     withApproval(() => api.post("/v1/legal/holds/{id}/release", { id: hold.hold_id, body: { reason: field("reason") } }))
       .then(reload)
       .then(close);
@@ -98,7 +98,7 @@ function NewHold({ of, onClose }: { of?: MatterProps; onClose: () => void }) {
   const [custodians, setCustodians] = useState<Profile[]>([]);
   const [rooms, setRooms] = useState<RoomLabel[]>([]);
   const [key] = useState(newKey);
-  const place = async (field: (name: string) => string) => {
+  const place = async (field: Fields) => {
     const body = {
       key,
       matter: of?.matter.matter_id ?? field("matter"),

@@ -1,6 +1,7 @@
 import type { Schemas } from "../api/types.ts";
+import { DAY_MS } from "../durations.ts";
 import { formatDateTime } from "../text/plain.ts";
-import { Field } from "../ui/form.tsx";
+import { Field, type Fields } from "../ui/form.tsx";
 
 export const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
@@ -17,7 +18,6 @@ export function PeriodFields() {
   );
 }
 
-const DAY_MS = 86_400_000;
 const QUARTER_HOUR_MS = 900_000;
 
 /** When a day starts in a zone. Some days have no midnight, so it looks for the first quarter of an hour that has the date. */
@@ -29,7 +29,7 @@ function startOf(utcMidnight: number, timeZone: string) {
 }
 
 /** Reads the fields. The last day counts in full. */
-export function periodOf(field: (name: string) => string, zone: string) {
+export function periodOf(field: Fields, zone: string) {
   const [from, through] = [field("from"), field("through")];
   return {
     from: from ? startOf(Date.parse(from), zone) : undefined,

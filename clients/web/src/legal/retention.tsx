@@ -5,7 +5,7 @@ import type { Room, Schemas } from "../api/types.ts";
 import { withApproval } from "../settings/step-up.tsx";
 import { plural } from "../text/plain.ts";
 import { confirmAction } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 
@@ -16,7 +16,7 @@ const ageText = (seconds: number) => (seconds % DAY_SECONDS ? plural(seconds, "s
 type Change = (body: Schemas["RetentionChange"]) => Promise<Schemas["RetentionEffect"]>;
 
 function Limit({ change, reload }: { change: Change; reload: () => void }) {
-  const dryRun = async (field: (name: string) => string) => {
+  const dryRun = async (field: Fields) => {
     const seconds = Number(field("days")) * DAY_SECONDS;
     const { events, rooms } = await change({ seconds, dry_run: true });
     confirmAction({

@@ -1,11 +1,11 @@
 import { api } from "../api/client.ts";
 import { withApproval } from "../settings/step-up.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { Section } from "../ui/page.tsx";
 import { toast } from "../ui/toast.tsx";
 
 export function Succession() {
-  const nominate = async (field: (name: string) => string) => {
+  const nominate = async (field: Fields) => {
     const { handle } = await withApproval(() => api.put("/v1/legal/nominees/{person}", { person: field("handle").toLowerCase() }));
     toast(`An administrator can now give @${handle} the legal role`);
   };

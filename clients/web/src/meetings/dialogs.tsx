@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { api, newKey, reasonOf, submit } from "../api/client.ts";
 import { isAgent, type Room, type Submission } from "../api/types.ts";
 import { confirmAction, Dialog, openDialog } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { linesOf } from "./lines.ts";
 import type { InMeeting } from "./state.ts";
@@ -14,7 +14,7 @@ type Question = {
   label: string;
   wide?: boolean;
   fields: ComponentChildren;
-  event: (field: (name: string) => string) => Omit<Submission, "key">;
+  event: (field: Fields) => Omit<Submission, "key">;
 };
 
 export function askFor(room: Room, { title, label, wide, fields, event }: Question) {

@@ -6,12 +6,12 @@ import { bodyOf, type Room, type RoomEvent, type Schemas } from "../api/types.ts
 import { Notice } from "../chat/notice.tsx";
 import { roomPath } from "../routes.ts";
 import { excerpt, plural } from "../text/plain.ts";
+import { formatSpan } from "../text/time.ts";
 import { PersonLabel } from "../ui/person.tsx";
 import { describeMode } from "./floor.tsx";
 import { Outcome } from "./outcome.tsx";
 import { Ideas, RoundCard } from "./round.tsx";
 import { meetingOf } from "./state.ts";
-import { formatSpan } from "./time.ts";
 import { leaders, VoteCard } from "./vote.tsx";
 
 type Row = { icon: LucideIcon; words: ComponentChildren; card?: ComponentChildren };

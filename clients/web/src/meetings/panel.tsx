@@ -15,8 +15,10 @@ import {
 } from "lucide-preact";
 import { type Room, seqOf } from "../api/types.ts";
 import { openAddPeople } from "../chat/panels.tsx";
+import { MINUTE_MS } from "../durations.ts";
 import { conversationId, draftOf } from "../state/drafts.ts";
 import { canWrite, isRemote } from "../state/rooms.ts";
+import { formatDuration, formatSpan } from "../text/time.ts";
 import { Button } from "../ui/button.tsx";
 import { Menu } from "../ui/menu.tsx";
 import { Panel } from "../ui/page.tsx";
@@ -30,7 +32,6 @@ import { Part, PersonRow } from "./parts.tsx";
 import { IdeaForm, Ideas, RoundCard } from "./round.tsx";
 import { openReschedule } from "./schedule.tsx";
 import { act, canRun, type InMeeting, meetingOf, useNow } from "./state.ts";
-import { formatDuration, formatSpan, MINUTE_MS } from "./time.ts";
 import { VoteCard } from "./vote.tsx";
 
 const CLOSING_SOON_MS = 5 * MINUTE_MS;

@@ -3,15 +3,16 @@
 import { useState } from "preact/hooks";
 import { api, newKey } from "../api/client.ts";
 import type { Profile, Schemas } from "../api/types.ts";
+import { MINUTE_MS } from "../durations.ts";
 import { enterRoom } from "../shell/create.tsx";
+import { fromLocalInput, timeZone, toLocalInput } from "../text/time.ts";
 import { Dialog } from "../ui/dialog.tsx";
-import { Choices, Field, Form } from "../ui/form.tsx";
+import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { PersonPicker } from "../ui/person-picker.tsx";
 import { askFor } from "./dialogs.tsx";
 import { FLOOR_MODES, type FloorMode } from "./floor.tsx";
 import { agendaOf } from "./lines.ts";
 import type { InMeeting } from "./state.ts";
-import { fromLocalInput, MINUTE_MS, timeZone, toLocalInput } from "./time.ts";
 
 type Schedule = Schemas["Schedule"];
 
@@ -22,7 +23,7 @@ export function NewMeeting({ onClose }: { onClose: () => void }) {
   const [floor, setFloor] = useState<FloorMode>("open");
   const [people, setPeople] = useState<Profile[]>([]);
   const [suggested] = useState(nextHalfHour);
-  const create = async (field: (name: string) => string) => {
+  const create = async (field: Fields) => {
     const invite = people.map((person) => person.person_id);
     const room = await api.post("/v1/meetings", { body: { key, name: field("name"), ...scheduleOf(field, suggested), floor, invite } });
     onClose();
@@ -58,7 +59,7 @@ function nextHalfHour(): Schedule {
   return { start: new Date(start).toISOString(), end: new Date(start + 2 * HALF_HOUR_MS).toISOString(), agenda: [] };
 }
 
-function scheduleOf(field: (name: string) => string, before: Schedule): Schedule {
+function scheduleOf(field: Fields, before: Schedule): Schedule {
   const start = fromLocalInput(field("start"), before.start);
   const end = fromLocalInput(field("end"), before.end);
   if (Date.parse(end) <= Date.now()) throw new Error("the end is in the past");

@@ -1,19 +1,19 @@
 // One relationship: its terms, and what can be done about it.
 
 import { api, hasCode } from "../api/client.ts";
-import { domainOf } from "../api/types.ts";
-import { formatDuration } from "../meetings/time.ts";
+import { domainOf, ownerOf } from "../api/types.ts";
 import { formatUsage } from "../settings/agents/usage.ts";
 import { ApproveLink } from "../settings/approvals.tsx";
 import { Facts, Note } from "../settings/layout.tsx";
 import { withApproval } from "../settings/step-up.tsx";
+import { handleOf, isMine, myDomain } from "../state/addresses.ts";
 import { formatDate, formatDateTime, plural, visibleText } from "../text/plain.ts";
+import { formatDuration } from "../text/time.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
 import { Field, Form } from "../ui/form.tsx";
 import { attempt } from "../ui/toast.tsx";
-import { isOpen, ownerOf, type Relationship } from "./graph.ts";
-import { handleOf, isMine, myDomain } from "./names.ts";
+import { isOpen, type Relationship } from "./graph.ts";
 import { openProposal } from "./propose.tsx";
 
 const TONES: Partial<Record<Relationship["state"], string>> = { active: "success", proposed: "warning" };

@@ -6,9 +6,6 @@ export type Relationship = Schemas["Relationship"];
 
 export const isOpen = ({ state }: Relationship) => state === "proposed" || state === "active";
 
-/** The address of an agent's owner, or a person's own. */
-export const ownerOf = (address: string) => address.replace(/\/[^@]*/, "");
-
 export type Place = { column: number; row: number };
 
 /** Puts everyone one column to the right of the nearest one whom they answer to. In a circle, the first that is met leads. */

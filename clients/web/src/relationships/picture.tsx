@@ -1,9 +1,9 @@
 // The graph as arrows from administrators to subordinates. The list beside it says the same in words.
 
 import { Bot, User } from "lucide-preact";
+import { handleOf, isMine, myAddress } from "../state/addresses.ts";
 import { excerpt, plural } from "../text/plain.ts";
 import { arrange, type Place, type Relationship } from "./graph.ts";
-import { handleOf, isMine, myAddress } from "./names.ts";
 
 const MAX_ARROWS = 60;
 const BOX = { width: 148, height: 46 };

@@ -3,23 +3,19 @@
 import { useState } from "preact/hooks";
 import { api, newKey } from "../api/client.ts";
 import { addressOf, domainOf, type Profile } from "../api/types.ts";
-import { fromLocalInput, toLocalInput } from "../meetings/time.ts";
+import { DAY_MS } from "../durations.ts";
 import { MICROS_PER_DOLLAR } from "../settings/agents/usage.ts";
 import { Note } from "../settings/layout.tsx";
+import { handleOf, myDomain } from "../state/addresses.ts";
+import { fromLocalInput, toLocalInput } from "../text/time.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Check, Choices, Field, Form } from "../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { PersonPicker } from "../ui/person-picker.tsx";
+import { CLASSES, classLabel } from "../ui/protection.tsx";
 import type { Relationship } from "./graph.ts";
-import { handleOf, myDomain } from "./names.ts";
 
-const DEFAULT_LIFETIME_MS = 90 * 24 * 3600_000;
-
-const CLASSES = [
-  ["c1", "Managed (C1)"],
-  ["c2", "Restricted (C2)"],
-  ["c3", "Sealed (C3)"],
-] as const;
+const DEFAULT_LIFETIME_MS = 90 * DAY_MS;
 
 const LISTS = [
   { name: "task_types", label: "Types of task", usual: "general" },
@@ -51,7 +47,7 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
   const scope = renews?.may_assign;
   const lifetimeMs = renews ? Date.parse(renews.expires_at ?? "") - Date.parse(renews.proposed_at) : DEFAULT_LIFETIME_MS;
 
-  const propose = async (field: (name: string) => string) => {
+  const propose = async (field: Fields) => {
     const agent = field("agent").toLowerCase();
     const person = chosen[0] && addressOf(chosen[0]);
     const subordinate = renews?.subordinate.address ?? (agent ? person?.replace(/(\/[^@]*)?@/, () => `/${agent}@`) : person);
@@ -62,7 +58,7 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
     const may_assign = {
       ...Object.fromEntries(LISTS.map(({ name }) => [name, names(name)])),
       ...Object.fromEntries(LIMITS.map(({ name, unit }) => [name, Math.round(Number(field(name)) * unit)])),
-      data_classes: CLASSES.map(([name]) => name).filter(field),
+      data_classes: CLASSES.filter(field),
     };
     if (!subordinate) throw new Error("choose who is to take the tasks");
     // The server reads an empty list as its default, which is more than was asked for.
@@ -131,9 +127,9 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
             <fieldset>
               <legend class="field-label">In rooms that are</legend>
               <div class="cluster">
-                {CLASSES.map(([name, label]) => (
+                {CLASSES.map((name) => (
                   <Check key={name} name={name} checked={(scope?.data_classes ?? ["c1"]).includes(name)}>
-                    {label}
+                    {classLabel(name)}
                   </Check>
                 ))}
               </div>

@@ -5,6 +5,7 @@ import { addressOf, type Outcome, type Server } from "../../../../mls/machine/ho
 import { Member } from "../../../../mls/machine/member.ts";
 import { ApiError, postAsIs } from "../api/client.ts";
 import type { Submission } from "../api/types.ts";
+import { pause } from "../durations.ts";
 import { self } from "../state/session.ts";
 import { loadPrimitives } from "./primitives.ts";
 import { store } from "./store.ts";
@@ -33,7 +34,7 @@ async function start() {
     store,
     server,
     now: Date.now,
-    pause: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+    pause,
   });
 }
 

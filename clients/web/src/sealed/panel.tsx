@@ -11,7 +11,7 @@ import { canWrite } from "../state/rooms.ts";
 import { plural, visibleText } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Check, Choices, Field, Form } from "../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { Panel } from "../ui/page.tsx";
 import { protectionOf } from "../ui/protection.tsx";
@@ -103,7 +103,7 @@ function Holders({ room, keys: { devices, own, providers, room_number } }: { roo
 function AgentRule({ room, providers, onClose }: { room: Room; providers: string[]; onClose: () => void }) {
   const hosts = providers.filter((provider) => provider !== LOCAL);
   const [rule, setRule] = useState(hosts.length ? "named" : providers.length ? LOCAL : "people");
-  const save = async (field: (name: string) => string) => {
+  const save = async (field: Fields) => {
     const named = field("hosts")
       .toLowerCase()
       .split(/[\s,;]+/)

@@ -4,9 +4,7 @@ import { getCiphersuiteFromName } from "ts-mls/crypto/ciphersuite.js";
 import { getCiphersuiteImpl } from "ts-mls/crypto/getCiphersuiteImpl.js";
 import { signAsDevice } from "../../../../homeserver/pages/static/device.js";
 import type { Primitives } from "../../../../mls/machine/host.ts";
-
-/** A call can take only so many arguments. */
-const CHUNK_BYTES = 8192;
+import { fromBase64, toBase64 } from "../text/base64.ts";
 
 export async function loadPrimitives(): Promise<Primitives> {
   const suite = await getCiphersuiteImpl(getCiphersuiteFromName("MLS_128_DHKEMX25519_AES128GCM_SHA256_Ed25519"));
@@ -28,15 +26,4 @@ export async function loadPrimitives(): Promise<Primitives> {
 async function verifyHarness(point: Uint8Array, message: Uint8Array, signature: Uint8Array) {
   const key = await crypto.subtle.importKey("raw", new Uint8Array(point), { name: "ECDSA", namedCurve: "P-256" }, false, ["verify"]);
   return crypto.subtle.verify({ name: "ECDSA", hash: "SHA-256" }, key, new Uint8Array(signature), new Uint8Array(message));
-}
-
-function toBase64(bytes: Uint8Array) {
-  let binary = "";
-  for (let at = 0; at < bytes.length; at += CHUNK_BYTES) binary += String.fromCharCode(...bytes.subarray(at, at + CHUNK_BYTES));
-  return btoa(binary);
-}
-
-function fromBase64(text: string) {
-  const binary = atob(text);
-  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
 }

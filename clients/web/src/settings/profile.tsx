@@ -3,14 +3,14 @@ import { api } from "../api/client.ts";
 import { confirmSignOut } from "../shell/sidebar.tsx";
 import { self, setSelf } from "../state/session.ts";
 import { Button } from "../ui/button.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { Section } from "../ui/page.tsx";
 import { toast } from "../ui/toast.tsx";
 import { AccountFacts } from "./account.tsx";
 
 export function Profile() {
   const { person } = self.value;
-  const rename = async (field: (name: string) => string) => {
+  const rename = async (field: Fields) => {
     if (field("name") !== person.name) await setSelf(await api.put("/v1/me", { body: { name: field("name") } }));
     toast("Saved");
   };

@@ -3,9 +3,9 @@
 import { useState } from "preact/hooks";
 import { submit } from "../api/client.ts";
 import type { Room, Schemas } from "../api/types.ts";
-import { fromLocalInput, timeZone, toLocalInput } from "../meetings/time.ts";
 import { canWrite, refreshRoom } from "../state/rooms.ts";
 import { formatDateTime } from "../text/plain.ts";
+import { fromLocalInput, timeZone, toLocalInput } from "../text/time.ts";
 import { Button } from "../ui/button.tsx";
 import { Choices, Field, Form } from "../ui/form.tsx";
 import { Section } from "../ui/page.tsx";

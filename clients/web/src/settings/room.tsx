@@ -11,7 +11,7 @@ import { refreshRoom, titleOf } from "../state/rooms.ts";
 import { navigate } from "../state/router.ts";
 import { Button } from "../ui/button.tsx";
 import { confirmAction, Dialog, openDialog } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { Section } from "../ui/page.tsx";
 import { protectionOf } from "../ui/protection.tsx";
 import { attempt } from "../ui/toast.tsx";
@@ -108,7 +108,7 @@ function Lifecycle({ room }: { room: Room }) {
 }
 
 function DeleteRoom({ room, onClose }: { room: Room; onClose: () => void }) {
-  const remove = async (field: (name: string) => string) => {
+  const remove = async (field: Fields) => {
     if (field("word").toLowerCase() !== "delete") throw new Error("type the word “delete” to go ahead");
     await submit(room.room_id, { type: "room.delete" });
     onClose();

@@ -1,7 +1,8 @@
 // The one way in which an action waits for its person's passkey.
 
 import { useEffect, useRef } from "preact/hooks";
-import { api, hasCode } from "../api/client.ts";
+import { api, hasCode, nullIfMissing } from "../api/client.ts";
+import { pause } from "../durations.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
 import { useLoad } from "../ui/hooks.ts";
@@ -33,10 +34,10 @@ async function awaitApproval<T>(call: () => Promise<T>, url: string): Promise<T>
   });
   try {
     for (;;) {
-      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+      await pause(POLL_MS);
       const declining = cancelled;
       // The call that follows collects the refusal, which would otherwise greet the next attempt.
-      if (declining) await api.delete("/v1/me/approvals/{id}", { id: new URL(url).hash.slice(1) }).catch(unlessSettled);
+      if (declining) await api.delete("/v1/me/approvals/{id}", { id: new URL(url).hash.slice(1) }).catch(nullIfMissing);
       try {
         return await call();
       } catch (error) {
@@ -48,10 +49,6 @@ async function awaitApproval<T>(call: () => Promise<T>, url: string): Promise<T>
   } finally {
     close();
   }
-}
-
-function unlessSettled(error: unknown) {
-  if (!hasCode(error, "not_found")) throw error;
 }
 
 function Waiting({ url, onCancel }: { url: string; onCancel: () => void }) {

@@ -4,6 +4,7 @@ import { CalendarPlus, Handshake, KeyRound, UserPlus } from "lucide-preact";
 import { api, submit } from "../api/client.ts";
 import { domainOf, isAgent, type Profile, type Room, type Schemas } from "../api/types.ts";
 import { canAddPeople, MessageButton } from "../chat/panels.tsx";
+import { DAY_MS } from "../durations.ts";
 import { SecretLink } from "../settings/layout.tsx";
 import { withApproval } from "../settings/step-up.tsx";
 import { canWrite } from "../state/rooms.ts";
@@ -11,7 +12,7 @@ import { myId } from "../state/session.ts";
 import { formatDate, listOf } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Field, Form } from "../ui/form.tsx";
+import { Field, type Fields, Form } from "../ui/form.tsx";
 import { Menu, type MenuItem } from "../ui/menu.tsx";
 import { Avatar, PersonLabel } from "../ui/person.tsx";
 import { matchesPerson } from "../ui/person-picker.tsx";
@@ -22,7 +23,6 @@ import { usePartnersFor, useSharing } from "./state.ts";
 
 type Guest = Schemas["Guest"];
 
-const DAY_MS = 86_400_000;
 const TERMS_IN_DAYS = [1, 7, 30, 90, 180];
 /** spec.DefaultGuestLifetime */
 const USUAL_TERM = 90;
@@ -133,7 +133,7 @@ function Term() {
 type DialogProps = { room: Room; onSponsored: () => void; onClose: () => void };
 
 function Invite({ room, partners, onSponsored, onClose }: DialogProps & { partners: string[] }) {
-  const invite = async (field: (name: string) => string) => {
+  const invite = async (field: Fields) => {
     const address = field("address").toLowerCase().replace(/^@/, "");
     if (!partners.includes(address.split("@")[1] ?? ""))
       throw new Error(`type an address such as name@${partners[0]}. This room can be shared with ${listOf(partners)}`);
@@ -159,7 +159,7 @@ function Invite({ room, partners, onSponsored, onClose }: DialogProps & { partne
 }
 
 function Sponsor({ room, guest, onSponsored, onClose }: DialogProps & { guest: Guest }) {
-  const sponsor = async (field: (name: string) => string) => {
+  const sponsor = async (field: Fields) => {
     await setTerm(room, guest, Number(field("days")));
     onSponsored();
     onClose();

@@ -3,11 +3,11 @@
 import { base64url } from "../../../../homeserver/pages/static/device.js";
 import type { Submission } from "../api/types.ts";
 import { madeOnce } from "../state/local.ts";
+import { toBase64 } from "../text/base64.ts";
 
 const SALT_BYTES = 32;
 
 const utf8 = (text: string) => new TextEncoder().encode(text);
-const base64 = (bytes: ArrayBuffer | Uint8Array) => btoa(String.fromCharCode(...new Uint8Array(bytes)));
 const hash = async (...parts: BlobPart[]) => base64url(await crypto.subtle.digest("SHA-256", await new Blob(parts).arrayBuffer()));
 
 /** How a host names this browser's key. */
@@ -25,7 +25,11 @@ export async function signFor(room: string, audience: string, submission: Submis
     crypto.subtle.sign({ name: "ECDSA", hash: "SHA-256" }, keys.privateKey, utf8(preimage)),
     crypto.subtle.exportKey("raw", keys.publicKey),
   ]);
-  return { ...submission, salt: base64(salt), origin: { audience, key: base64(point), signature: base64(signature) } };
+  return {
+    ...submission,
+    salt: toBase64(salt),
+    origin: { audience, key: toBase64(new Uint8Array(point)), signature: toBase64(new Uint8Array(signature)) },
+  };
 }
 
 /** One key for each host, so that no two hosts can tell that they see the same device. */

@@ -3,6 +3,7 @@
 import { signal } from "@preact/signals";
 import { api, hasCode, hosts } from "../api/client.ts";
 import type { Submission } from "../api/types.ts";
+import { pause } from "../durations.ts";
 import { refreshRoom } from "../state/rooms.ts";
 import { signFor } from "./origin.ts";
 
@@ -27,7 +28,7 @@ export async function sendShared(room: string, submission: Submission) {
       if (error.ownerDomain && error.ownerDomain !== host) {
         host = error.ownerDomain;
         void refreshRoom(room);
-      } else await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+      } else await pause(PAUSE_MS);
     }
   }
 }

@@ -10,7 +10,7 @@ import { myId, self } from "../state/session.ts";
 import { formatDateTime, listOf, visibleText } from "../text/plain.ts";
 import { Button } from "../ui/button.tsx";
 import { confirmAction, Dialog, openDialog } from "../ui/dialog.tsx";
-import { Check, Choices, Field, Form } from "../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { Section } from "../ui/page.tsx";
 import { PersonLabel } from "../ui/person.tsx";
 import { Loaded } from "../ui/states.tsx";
@@ -145,7 +145,7 @@ function Progress({ room, transfer, decides }: { room: Room; transfer: Schemas["
 
 function Move({ room, partners, onClose }: { room: Room; partners: string[]; onClose: () => void }) {
   const [history, setHistory] = useState<"seen" | "whole">("seen");
-  const propose = (field: (name: string) => string) => {
+  const propose = (field: Fields) => {
     const body = { to: field("to"), history: history === "whole" };
     return vote(room, () => api.post("/v1/rooms/{room}/transfer", { room: room.room_id, body })).then(onClose);
   };
@@ -178,7 +178,7 @@ function Move({ room, partners, onClose }: { room: Room; partners: string[]; onC
 }
 
 function Recoverers({ room, guests, onClose }: { room: Room; guests: Schemas["Guest"][]; onClose: () => void }) {
-  const name = async (field: (name: string) => string) => {
+  const name = async (field: Fields) => {
     const recoverers = guests.map(({ person_id }) => person_id).filter(field);
     if (new Set(recoverers.map(domainOf)).size > 1) throw new Error("choose guests from one partner");
     await vote(room, () => api.post("/v1/rooms/{room}/heir", { room: room.room_id, body: { recoverers } }));

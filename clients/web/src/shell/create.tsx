@@ -9,7 +9,7 @@ import { NewMeeting } from "../screens.tsx";
 import { acceptRoom } from "../state/rooms.ts";
 import { navigate } from "../state/router.ts";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Choices, Field, Form } from "../ui/form.tsx";
+import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { PersonPicker } from "../ui/person-picker.tsx";
 import { ProtectionChoice } from "../ui/protection.tsx";
 
@@ -40,7 +40,7 @@ function NewRoom({ onClose }: { onClose: () => void }) {
   const [history, setHistory] = useState<Room["history"]>("from_join");
   const [protection, setProtection] = useState<Room["class"]>("c1");
   const managed = protection === "c1";
-  const create = async (field: (name: string) => string) => {
+  const create = async (field: Fields) => {
     const body = { key, name: field("name"), topic: field("topic"), class: protection, visibility, history: managed ? history : undefined };
     const room = asAsked(await api.post("/v1/rooms", { body }), protection);
     onClose();

@@ -1,7 +1,7 @@
 // What this person's own server holds for partners that are away, and what they rejected. It is the same on every device.
 
 import { signal } from "@preact/signals";
-import { api, hasCode } from "../api/client.ts";
+import { api, hasCode, nullIfMissing } from "../api/client.ts";
 import { isEncrypted, withMember } from "../api/sealing.ts";
 import type { Schemas } from "../api/types.ts";
 import { myId } from "./session.ts";
@@ -56,6 +56,6 @@ async function legible(entry: Forwarded): Promise<Forwarded> {
 export async function dismiss(key: string) {
   const entry = forwarded.peek().find((entry) => entry.key === key && entry.state === "rejected");
   if (!entry) return;
-  await api.delete("/v1/outbox/{id}", { id: entry.id }).catch((error) => hasCode(error, "not_found") || Promise.reject(error));
+  await api.delete("/v1/outbox/{id}", { id: entry.id }).catch(nullIfMissing);
   await reloadForwarded();
 }

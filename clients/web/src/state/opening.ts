@@ -2,6 +2,7 @@
 
 import { open } from "../api/sealing.ts";
 import type { RoomEvent } from "../api/types.ts";
+import { pause } from "../durations.ts";
 
 const BATCH = 200;
 const MAX_RETRY_MS = 8000;
@@ -25,6 +26,6 @@ async function drain(roomId: string, tell: (events: RoomEvent[]) => void) {
       failures = 0;
       queue.splice(0, opened.length);
       tell(opened);
-    } else await new Promise((resolve) => setTimeout(resolve, Math.min(MAX_RETRY_MS, 250 * 2 ** failures++)));
+    } else await pause(Math.min(MAX_RETRY_MS, 250 * 2 ** failures++));
   }
 }

@@ -4,6 +4,7 @@
 import { effect } from "@preact/signals";
 import { api } from "../api/client.ts";
 import { isEncrypted, withKeys, withMember } from "../api/sealing.ts";
+import { DAY_MS } from "../durations.ts";
 import { mentions } from "./counts.ts";
 import { channel, local } from "./local.ts";
 import { rooms, setMentions } from "./rooms.ts";
@@ -13,7 +14,7 @@ import { reloadTimelines } from "./timeline.ts";
 
 const RETRY_MS = 4000;
 /** Someone who is removed by mistake, and added again within this time, still has their history. */
-const DEPARTED_MS = 7 * 86_400_000;
+const DEPARTED_MS = 7 * DAY_MS;
 
 /** For each room, the read marker that its count was asked for at. */
 const countedFrom = new Map<string, number>();

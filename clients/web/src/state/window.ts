@@ -16,7 +16,7 @@ const changesReaders = ({ content, unreadable }: RoomEvent) =>
   unreadable === "invalid" || [content?.added, content?.removed, content?.left_out].some((list) => Array.isArray(list) && list.length > 0);
 
 /** What a live event makes of an earlier message. `thread` is that of a deleted message, if it is known. */
-export function amend(message: RoomEvent, event: RoomEvent, thread = event.thread): RoomEvent {
+function amend(message: RoomEvent, event: RoomEvent, thread = event.thread): RoomEvent {
   const counted = event.seq <= (message.as_of ?? 0);
   if (thread === message.event_id && !counted) {
     const change = event.type === "message.delete" ? -1 : event.type === "message" ? 1 : 0;

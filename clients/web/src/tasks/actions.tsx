@@ -2,12 +2,12 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { handleOf, isMine, myAddress } from "../relationships/names.ts";
 import { Audience } from "../sharing/marks.tsx";
+import { handleOf, isMine, myAddress } from "../state/addresses.ts";
 import { canWrite, rooms } from "../state/rooms.ts";
 import { Button } from "../ui/button.tsx";
 import { Dialog, openDialog } from "../ui/dialog.tsx";
-import { Choices, Form } from "../ui/form.tsx";
+import { Choices, type Fields, Form } from "../ui/form.tsx";
 import { useAction } from "../ui/hooks.ts";
 import { Menu } from "../ui/menu.tsx";
 import { attempt } from "../ui/toast.tsx";
@@ -54,7 +54,7 @@ function ReportForm({ task, branch, type, schema, onClose }: OfBranch & { type: 
   const [state, setState] = useState("");
   const files = useFiles();
 
-  const submit = async (field: (name: string) => string) => {
+  const submit = async (field: Fields) => {
     const fields: Report = { recipient };
     if (type === "task.resolve") {
       if (!state) throw new Error("choose what becomes of it");

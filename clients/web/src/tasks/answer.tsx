@@ -1,7 +1,7 @@
 // The fields of an answer that a JSON Schema describes. The server checks it, and says what does not fit.
 
 import { visibleText } from "../text/plain.ts";
-import { Field } from "../ui/form.tsx";
+import { Field, type Fields } from "../ui/form.tsx";
 import { exactly, objectIn, SchemaDetails } from "./json.tsx";
 
 type Property = { type?: string; title?: string; description?: string; enum?: unknown[] };
@@ -59,7 +59,7 @@ export function AnswerFields({ schema }: { schema: Schema }) {
   );
 }
 
-export function answerIn(schema: Schema, field: (name: string) => string) {
+export function answerIn(schema: Schema, field: Fields) {
   const entries = propertiesOf(schema)?.flatMap(([name, property], index) => {
     const [text, choices] = [field(`answer-${index}`), choicesOf(property)];
     if (!text) return [];

@@ -4,14 +4,14 @@ import { useState } from "preact/hooks";
 import { api } from "../api/client.ts";
 import { classOf, isEncrypted } from "../api/sealing.ts";
 import type { Schemas } from "../api/types.ts";
-import { fromLocalInput, toLocalInput } from "../meetings/time.ts";
 import { taskPath } from "../routes.ts";
 import { Audience } from "../sharing/marks.tsx";
 import { sections } from "../shell/sections.ts";
 import { canWrite, partnersOf, refreshRoom, rooms } from "../state/rooms.ts";
 import { navigate } from "../state/router.ts";
+import { fromLocalInput, toLocalInput } from "../text/time.ts";
 import { Dialog } from "../ui/dialog.tsx";
-import { Check, Field, Form } from "../ui/form.tsx";
+import { Check, Field, type Fields, Form } from "../ui/form.tsx";
 import { toast } from "../ui/toast.tsx";
 import { assign } from "./calls.ts";
 import { addressesIn, Body, bodyIn, Recipients, useFiles } from "./fields.tsx";
@@ -40,7 +40,7 @@ export function AssignTask({ draft, onClose }: { draft: Draft; onClose: () => vo
   const [partner, ...others] = here ? partnersOf(here) : [];
   const initial = draft.to ?? (partner && !others.length ? `@${partner.handle}` : "");
 
-  const submit = async (field: (name: string) => string) => {
+  const submit = async (field: Fields) => {
     const to = addressesIn(field("to"));
     const [body, resource] = [bodyIn(field), field("resource")];
     if (!to.length || !body) throw new Error(to.length ? "say what is to be done" : "say whom the task is for");

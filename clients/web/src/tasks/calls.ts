@@ -1,10 +1,11 @@
 // What a person does with a task: assign it, open it, and report on it.
 
 import { signal } from "@preact/signals";
-import { api, deliver, hasCode, newKey, submit } from "../api/client.ts";
+import { api, deliver, newKey, nullIfMissing, submit } from "../api/client.ts";
 import { isEncrypted } from "../api/sealing.ts";
 import { gistOf, type Schemas, type Submission } from "../api/types.ts";
-import { myAddress } from "../relationships/names.ts";
+import { pause } from "../durations.ts";
+import { myAddress } from "../state/addresses.ts";
 import { dismiss } from "../state/forwarded.ts";
 import { excerpt } from "../text/plain.ts";
 import { keyOf, newTaskKey, seal, type Text, unseal } from "./sealing.ts";
@@ -60,7 +61,7 @@ async function landKey(room: string, announcement: Submission) {
   for (const deadline = Date.now() + KEY_PATIENCE_MS; (await deliver(room, announcement)).state === "queued"; ) {
     if (Date.now() > deadline)
       throw new Error("the room’s host cannot be reached, and an encrypted task needs it. Try again when it is back");
-    await new Promise((resolve) => setTimeout(resolve, KEY_RETRY_MS));
+    await pause(KEY_RETRY_MS);
   }
 }
 
@@ -124,5 +125,4 @@ export async function takeUp(task: Task, intended = "task.complete") {
 }
 
 /** It is null if there is no such task, or the reader may not see it. */
-export const getTask = (task: string) =>
-  api.get("/v1/tasks/{task}", { task }).catch((error) => (hasCode(error, "not_found") ? null : Promise.reject(error)));
+export const getTask = (task: string) => api.get("/v1/tasks/{task}", { task }).catch(nullIfMissing);

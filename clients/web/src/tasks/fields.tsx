@@ -8,11 +8,11 @@ import { checkBody } from "../chat/editor.tsx";
 import { FileRow, formatSize } from "../files/card.tsx";
 import { MAX_FILES } from "../files/staged.ts";
 import { upload } from "../files/transfer.ts";
-import { myDomain } from "../relationships/names.ts";
+import { myDomain } from "../state/addresses.ts";
 import { self } from "../state/session.ts";
 import { visibleText } from "../text/plain.ts";
 import { Button, IconButton } from "../ui/button.tsx";
-import { Field, wrappingOf } from "../ui/form.tsx";
+import { Field, type Fields, wrappingOf } from "../ui/form.tsx";
 import { useLoad } from "../ui/hooks.ts";
 import { useOptions } from "../ui/options.tsx";
 import { matchesPerson, personOption } from "../ui/person-picker.tsx";
@@ -105,7 +105,7 @@ export function Body({ label, initial = "", required, hint }: BodyProps) {
   );
 }
 
-export const bodyIn = (field: (name: string) => string) => checkBody(field("body")) || undefined;
+export const bodyIn = (field: Fields) => checkBody(field("body")) || undefined;
 
 type Chosen = { file: File; share?: number; stored?: { room: string; attachment: Attachment } };
 

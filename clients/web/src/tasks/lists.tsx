@@ -3,7 +3,7 @@
 import { ListChecks, LockOpen } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { api } from "../api/client.ts";
-import { myAddress } from "../relationships/names.ts";
+import { myAddress } from "../state/addresses.ts";
 import { Button } from "../ui/button.tsx";
 import { useAction } from "../ui/hooks.ts";
 import { Paged } from "../ui/paged.tsx";

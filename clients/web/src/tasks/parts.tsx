@@ -3,8 +3,8 @@
 import { CalendarClock, CircleAlert, CircleCheck, CircleDashed, CircleDot, CircleX, MessageCircleQuestion } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { isAgent, isExternal, type RoomEvent } from "../api/types.ts";
-import { handleOf, myAddress } from "../relationships/names.ts";
 import { taskPath } from "../routes.ts";
+import { handleOf, myAddress } from "../state/addresses.ts";
 import { onChanged } from "../state/stream.ts";
 import { formatDate, formatDateTime, listOf, visibleText } from "../text/plain.ts";
 import { useLoad } from "../ui/hooks.ts";

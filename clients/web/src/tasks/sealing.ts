@@ -2,6 +2,7 @@
 
 import { api } from "../api/client.ts";
 import { type Attachment, addressOf, bodyOf, type Schemas } from "../api/types.ts";
+import { fromBase64, toBase64 } from "../text/base64.ts";
 import type { Task } from "./states.ts";
 
 const KEY_BYTES = 32;
@@ -10,8 +11,6 @@ const NONCE_BYTES = 12;
 export type Text = Pick<Schemas["ReleasedText"], "body" | "data" | "schema" | "files">;
 type Binding = [task: string, type: string, author: string];
 
-const toBase64 = (bytes: Uint8Array) => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-const fromBase64 = (text: string) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 const random = (length: number) => crypto.getRandomValues(new Uint8Array(length));
 const imported = (key: string) => crypto.subtle.importKey("raw", fromBase64(key), "AES-GCM", false, ["encrypt", "decrypt"]);
 

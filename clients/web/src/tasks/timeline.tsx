@@ -2,7 +2,7 @@
 
 import { CircleHelp, Server } from "lucide-preact";
 import { Attached } from "../files/index.tsx";
-import { handleOf, myDomain } from "../relationships/names.ts";
+import { handleOf, myDomain } from "../state/addresses.ts";
 import { formatDateTime, visibleText } from "../text/plain.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import type { Released } from "./calls.ts";

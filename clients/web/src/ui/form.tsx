@@ -31,14 +31,13 @@ type ChoicesProps<T> = {
   value: T;
   options: { value: T; label: string; hint?: string }[];
   onChange: (value: T) => void;
-  disabled?: boolean;
 };
 
 /** A group of radio buttons. */
-export function Choices<T extends string>({ label, value, options, onChange, disabled }: ChoicesProps<T>) {
+export function Choices<T extends string>({ label, value, options, onChange }: ChoicesProps<T>) {
   const name = useId();
   return (
-    <fieldset class="choices" disabled={disabled}>
+    <fieldset class="choices">
       <legend class="field-label">{label}</legend>
       {options.map((option) => (
         <label key={option.value} class="choice">
@@ -63,10 +62,13 @@ export function Check({ name, checked, children }: { name: string; checked?: boo
   );
 }
 
+/** Gives the text of a named control. */
+export type Fields = (name: string) => string;
+
 type FormProps = {
   submitLabel: string;
-  /** Gets the text of a named control. If it throws, the form says why and keeps what was typed. */
-  onSubmit: (field: (name: string) => string) => Promise<unknown>;
+  /** If it throws, the form says why and keeps what was typed. */
+  onSubmit: (field: Fields) => Promise<unknown>;
   onCancel?: () => void;
   danger?: boolean;
   children?: ComponentChildren;

@@ -52,7 +52,7 @@ function Scroller({ children }: { children: ComponentChildren }) {
 export type Tab = { href: string; label: string; count?: number };
 
 /** Tabs are links, so each has an address. */
-export function Tabs({ label, tabs }: { label: string; tabs: Tab[] }) {
+function Tabs({ label, tabs }: { label: string; tabs: Tab[] }) {
   const bar = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     bar.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

@@ -19,10 +19,16 @@ export const PROTECTIONS = {
   },
 };
 
+export const CLASSES = Object.keys(PROTECTIONS) as Room["class"][];
+
+/** As in "Sealed (C3)", for those who deal in classes. */
+export const classLabel = (name: string) =>
+  name in PROTECTIONS ? `${PROTECTIONS[name as Room["class"]].label} (${name.toUpperCase()})` : name;
+
 export const protectionOf = (room: Room) => PROTECTIONS[classOf(room.room_id)];
 
 export function ProtectionChoice(chosen: { value: Room["class"]; onChange: (value: Room["class"]) => void }) {
-  const options = Object.entries(PROTECTIONS).map(([value, { label }]) => ({ label, value: value as Room["class"] }));
+  const options = CLASSES.map((value) => ({ label: PROTECTIONS[value].label, value }));
   return (
     <div class="in-a-row">
       <Choices label="Protection (cannot be changed later)" options={options} {...chosen} />

@@ -4,11 +4,12 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { api, reasonOf } from "../../api/client.ts";
 import type { Schemas } from "../../api/types.ts";
-import { fromLocalInput, toLocalInput } from "../../meetings/time.ts";
+import { DAY_MS } from "../../durations.ts";
 import { sections } from "../../shell/sections.ts";
 import { canWrite } from "../../state/rooms.ts";
+import { fromLocalInput, toLocalInput } from "../../text/time.ts";
 import { Dialog, openDialog } from "../../ui/dialog.tsx";
-import { Choices, Field, Form, SearchBox } from "../../ui/form.tsx";
+import { Choices, Field, type Fields, Form, SearchBox } from "../../ui/form.tsx";
 import { useLoad } from "../../ui/hooks.ts";
 import { PersonLabel } from "../../ui/person.tsx";
 import { Alert } from "../../ui/states.tsx";
@@ -16,7 +17,7 @@ import { Note, PersonById, RoomById } from "../layout.tsx";
 import type { OfAgent } from "./index.tsx";
 import { DEFAULT_BUDGET, MICROS_PER_DOLLAR } from "./usage.ts";
 
-const DEFAULT_LIFETIME_MS = 30 * 24 * 3600_000;
+const DEFAULT_LIFETIME_MS = 30 * DAY_MS;
 
 export const ACTIONS = { wake: "Answer when mentioned", speak: "Write without being mentioned" };
 
@@ -51,7 +52,7 @@ function Allow({ agent, grant, onChange, onClose }: AllowProps & { onClose: () =
   const free = mine.filter(({ room_id }) => !agent.grants.some((held) => held.room_id === room_id));
   const others = [...new Set([...(grant?.sinks ?? []), ...mine.map(({ room_id }) => room_id)])].filter((id) => id !== room);
 
-  const allow = async (field: (name: string) => string) => {
+  const allow = async (field: Fields) => {
     // The server reads an empty list as its default, which is more than was asked for.
     if (!actions.length) throw new Error("choose at least one thing that it may do");
     if (wakers === "some" && !senders.length) throw new Error("choose at least one member who may wake it");
@@ -141,7 +142,7 @@ export function BoundsFields({ bounds, expiryHint }: { bounds?: Bounds; expiryHi
   );
 }
 
-export const boundsIn = (field: (name: string) => string, before?: Bounds) => ({
+export const boundsIn = (field: Fields, before?: Bounds) => ({
   budget: Object.fromEntries(LIMITS.map(({ name, unit = 1 }) => [name, Math.round(Number(field(name)) * unit)])),
   expires_at: fromLocalInput(field("expiry"), before?.expires_at),
 });

@@ -3,12 +3,13 @@
 import { ListChecks } from "lucide-preact";
 import { api } from "../../api/client.ts";
 import type { Schemas } from "../../api/types.ts";
-import { handleOf } from "../../relationships/names.ts";
+import { handleOf } from "../../state/addresses.ts";
 import { addressesIn, Recipients, wordsIn } from "../../tasks/fields.tsx";
 import { formatDateTime, listOf } from "../../text/plain.ts";
 import { Button } from "../../ui/button.tsx";
 import { confirmAction, Dialog, openDialog } from "../../ui/dialog.tsx";
-import { Check, Field, Form } from "../../ui/form.tsx";
+import { Check, Field, type Fields, Form } from "../../ui/form.tsx";
+import { CLASSES, PROTECTIONS } from "../../ui/protection.tsx";
 import { Facts, Note } from "../layout.tsx";
 import { BoundsFields, boundsIn } from "./allow.tsx";
 import { Gauges } from "./grant.tsx";
@@ -16,7 +17,6 @@ import type { OfAgent } from "./index.tsx";
 
 type Props = OfAgent & { grant?: Schemas["TaskGrant"] };
 
-const CLASSES = { c1: "Managed", c2: "Restricted", c3: "Sealed" };
 const POWERS = { process: "Work on tasks that a relationship queues for it", assign: "Assign tasks to anyone" };
 
 const keysOf = <T extends object>(table: T) => Object.keys(table) as (keyof T & string)[];
@@ -54,7 +54,7 @@ function Terms({ grant: { terms, used, uses, expires_at } }: { grant: Schemas["T
     "It may": keysOf(POWERS).map((power) => terms[power] && <div key={power}>{POWERS[power]}</div>),
     From: terms.process && (listOf(senders.map(handleOf)) || "Anyone, in this domain’s own rooms"),
     Types: terms.process && (listOf(task_types) || "Any"),
-    Rooms: terms.process && listOf(classes.map((name) => CLASSES[name])),
+    Rooms: terms.process && listOf(classes.map((name) => PROTECTIONS[name].label)),
     Expires: formatDateTime(expires_at),
   };
   return (
@@ -67,8 +67,8 @@ function Terms({ grant: { terms, used, uses, expires_at } }: { grant: Schemas["T
 
 function AllowTasks({ agent, grant, onChange, onClose }: Props & { onClose: () => void }) {
   const terms = grant?.terms ?? { process: true, classes: ["c1"] };
-  const allow = async (field: (name: string) => string) => {
-    const classes = keysOf(CLASSES).filter(field);
+  const allow = async (field: Fields) => {
+    const classes = CLASSES.filter(field);
     // The server reads an empty list as its default, which is more than was asked for.
     if (!classes.length) throw new Error("choose at least one kind of room");
     if (!keysOf(POWERS).some(field)) throw new Error("choose at least one thing that it may do");
@@ -102,9 +102,9 @@ function AllowTasks({ agent, grant, onChange, onClose }: Props & { onClose: () =
           </fieldset>
           <fieldset>
             <legend class="field-label">Tasks in rooms that are</legend>
-            {keysOf(CLASSES).map((name) => (
+            {CLASSES.map((name) => (
               <Check key={name} name={name} checked={terms.classes?.includes(name)}>
-                {CLASSES[name]}
+                {PROTECTIONS[name].label}
               </Check>
             ))}
           </fieldset>

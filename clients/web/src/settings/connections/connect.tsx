@@ -4,8 +4,9 @@ import { ExternalLink } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { api, reasonOf } from "../../api/client.ts";
 import type { Schemas } from "../../api/types.ts";
+import { pause } from "../../durations.ts";
 import { Dialog } from "../../ui/dialog.tsx";
-import { Check, Choices, Field, Form } from "../../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../../ui/form.tsx";
 import { Alert } from "../../ui/states.tsx";
 import { toast } from "../../ui/toast.tsx";
 import { Facts } from "../layout.tsx";
@@ -47,7 +48,7 @@ export function Connect({ provider, connection, onConnected, onClose }: ConnectP
     onConnected();
     onClose();
   };
-  const start = async (field: (name: string) => string) => {
+  const start = async (field: Fields) => {
     const actions = wanted.map(({ action }) => action).filter(field);
     const body = { provider: provider.provider, method, actions, connection_id: connection?.connection_id };
     const attempt = await withApproval(() => api.post("/v1/connection-attempts", { body }));
@@ -103,7 +104,7 @@ function DeviceCode({ attempt, service, onConnected }: { attempt: Attempt; servi
     let open = true;
     const poll = async () => {
       for (;;) {
-        await new Promise((resolve) => setTimeout(resolve, interval));
+        await pause(interval);
         if (!open) return;
         const progress = await finish({ ticket: attempt.ticket });
         if (progress.connection) return onConnected();

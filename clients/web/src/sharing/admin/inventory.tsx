@@ -10,9 +10,9 @@ import { Button } from "../../ui/button.tsx";
 import { confirmAction } from "../../ui/dialog.tsx";
 import { Section } from "../../ui/page.tsx";
 import { Avatar, Name, PersonLabel } from "../../ui/person.tsx";
+import { classLabel } from "../../ui/protection.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { attempt } from "../../ui/toast.tsx";
-import { CLASSES } from "./linking.tsx";
 
 const ICONS = { room: Hash, dm: MessageSquare, meeting: CalendarClock };
 
@@ -28,7 +28,8 @@ export function SharedRooms({ peer: { domain, traffic } }: { peer: Schemas["Peer
               title={room.kind === "dm" ? "A direct conversation" : <Name>{room.name}</Name>}
               actions={room.standing && <span class="badge standing warning">{room.standing}</span>}
             >
-              Hosted by {room.owner_domain} · {CLASSES[room.class]} · {plural(room.ours, "member")} from here, {room.theirs} from {domain}
+              Hosted by {room.owner_domain} · {classLabel(room.class)} · {plural(room.ours, "member")} from here, {room.theirs} from{" "}
+              {domain}
             </Item>
           ))}
         </ul>

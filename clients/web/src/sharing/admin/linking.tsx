@@ -10,15 +10,14 @@ import { formatDate } from "../../text/plain.ts";
 import { Button } from "../../ui/button.tsx";
 import { Dialog, openDialog } from "../../ui/dialog.tsx";
 import { saveFile } from "../../ui/download.ts";
-import { Check, Choices, Field, Form } from "../../ui/form.tsx";
+import { Check, Choices, Field, type Fields, Form } from "../../ui/form.tsx";
 import { useAction, useLoad } from "../../ui/hooks.ts";
+import { CLASSES, classLabel } from "../../ui/protection.tsx";
 import { Alert, Loaded } from "../../ui/states.tsx";
 import { copyText, toast } from "../../ui/toast.tsx";
 
 /** spec.MaxPeerFileBytes */
 const MAX_FILE_BYTES = 256 << 10;
-
-export const CLASSES: Record<string, string> = { c1: "Managed (C1)", c2: "Restricted (C2)", c3: "Sealed (C3)" };
 
 export const peerPath = (domain: string) => `/admin/partners?${new URLSearchParams({ domain })}`;
 
@@ -70,8 +69,8 @@ function AddPeer({ peer, onClose }: { peer?: Schemas["Peer"]; onClose: () => voi
   const [file, setFile] = useState("");
   const [scope, setScope] = useState<"usual" | "chosen">("usual");
   const pick = useAction(async (picked?: File) => picked && setFile(await readPeerFile(picked)));
-  const add = async (field: (name: string) => string) => {
-    const classes = scope === "chosen" ? Object.keys(CLASSES).filter(field) : undefined;
+  const add = async (field: Fields) => {
+    const classes = scope === "chosen" ? CLASSES.filter(field) : undefined;
     if (classes?.length === 0) throw new Error("choose at least one class of room");
     // Only a link's own page can lift its re-proof: a file added elsewhere may be a renewal.
     const reproof = Boolean(field("reproof")) || (peer ? false : undefined);
@@ -114,9 +113,9 @@ function AddPeer({ peer, onClose }: { peer?: Schemas["Peer"]; onClose: () => voi
         />
         {scope === "chosen" && (
           <fieldset class="cluster peer-classes" aria-label="Classes">
-            {Object.entries(CLASSES).map(([name, label]) => (
+            {CLASSES.map((name) => (
               <Check key={name} name={name} checked={peer?.classes.includes(name)}>
-                {label}
+                {classLabel(name)}
               </Check>
             ))}
           </fieldset>

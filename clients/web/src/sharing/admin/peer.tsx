@@ -12,10 +12,11 @@ import { Button } from "../../ui/button.tsx";
 import { confirmAction } from "../../ui/dialog.tsx";
 import { useAction } from "../../ui/hooks.ts";
 import { Section } from "../../ui/page.tsx";
+import { classLabel } from "../../ui/protection.tsx";
 import { Alert, Loaded } from "../../ui/states.tsx";
 import { attempt, toast } from "../../ui/toast.tsx";
 import { PeerGuests, SharedRooms } from "./inventory.tsx";
-import { CLASSES, openAddPeer } from "./linking.tsx";
+import { openAddPeer } from "./linking.tsx";
 
 type Peer = Schemas["Peer"];
 type PeerProps = { peer: Peer; onChange: () => void };
@@ -24,7 +25,7 @@ const TONES = { active: "success", suspended: "warning", expired: "danger", remo
 
 export const PeerState = ({ peer }: { peer: Peer }) => <span class={`badge standing ${TONES[peer.state]}`}>{peer.state}</span>;
 
-const classNames = (classes: string[]) => listOf(classes.map((name) => CLASSES[name] ?? name));
+const classNames = (classes: string[]) => listOf(classes.map(classLabel));
 
 export function PeerPage({ domain }: { domain: string }) {
   const loaded = usePolled(() => api.get("/v1/admin/peers/{domain}", { domain }));

@@ -1,6 +1,6 @@
-import { addressOf, domainOf } from "../api/types.ts";
-import { self } from "../state/session.ts";
-import { ownerOf } from "./graph.ts";
+// People and agents by address, as this person sees them.
+import { addressOf, domainOf, ownerOf } from "../api/types.ts";
+import { self } from "./session.ts";
 
 export const myAddress = () => addressOf(self.value.person);
 

@@ -1,8 +1,7 @@
 // Between the API's instants and the reader's own clock.
 
-import { formatDateTime, formatTime, plural, sameDay } from "../text/plain.ts";
-
-export const MINUTE_MS = 60_000;
+import { MINUTE_MS } from "../durations.ts";
+import { formatDateTime, formatTime, plural, sameDay } from "./plain.ts";
 
 export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone.replaceAll("_", " ");
 
