@@ -67,7 +67,8 @@ func agrees(section *io.SectionReader, file *zip.File) bool {
 	if binary.Read(section, binary.LittleEndian, &h) != nil || section.Size() != int64(binary.Size(h))+int64(h.NameBytes)+int64(h.ExtraBytes) {
 		return false
 	}
-	rest, err := io.ReadAll(section)
+	rest := make([]byte, int(h.NameBytes)+int(h.ExtraBytes))
+	_, err := io.ReadFull(section, rest) // The file may end before the section does.
 	if err != nil || string(rest[:h.NameBytes]) != file.Name || renames(rest[h.NameBytes:]) || renames(file.Extra) {
 		return false
 	}
