@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
@@ -154,7 +155,11 @@ func (e *exchange) passStream(body io.Reader) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(e.worker, "event: %s\ndata: %s\n\n", said.Type, bytes.TrimSpace(data))
+		// A line break in either would let the worker read an event that was not inspected.
+		if strings.ContainsAny(said.Type, "\r\n") {
+			return e.modelError("the provider's answer is not in its protocol")
+		}
+		fmt.Fprintf(e.worker, "event: %s\ndata: %s\n\n", said.Type, bytes.ReplaceAll(bytes.TrimSpace(data), []byte("\r"), nil))
 		_ = http.NewResponseController(e.worker).Flush() // A worker that has gone cancels the request.
 		if last {
 			return nil
