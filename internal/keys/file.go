@@ -58,7 +58,7 @@ func readFile(ctx context.Context, path string, known []domainKey) (*file, error
 		blocks = append(blocks, block)
 	}
 	// The decoder passes over a damaged block, which would move the others to its place.
-	if len(blocks) == 0 || len(blocks) > MaxDomainKeys+1 || len(blocks) != bytes.Count(data, []byte("-----BEGIN")) {
+	if len(blocks) == 0 || len(blocks) > MaxDomainKeys+1 || len(blocks) != max(bytes.Count(data, []byte("-----BEGIN")), bytes.Count(data, []byte("-----END"))) {
 		return nil, errForeign
 	}
 	if first := blocks[0]; first.Type == wrappedType {
