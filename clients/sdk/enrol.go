@@ -119,7 +119,8 @@ func parseServerURL(text string) (*url.URL, error) {
 		text = "//" + text
 	}
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Hostname() == "" || parsed.User != nil {
+	// Without a scheme, the parser lets a host have colons in it.
+	if err != nil || parsed.Hostname() == "" || parsed.User != nil || strings.Contains(parsed.Hostname(), ":") && parsed.Host[0] != '[' {
 		return nil, errors.New("the server's URL must look like https://chat.example.com")
 	}
 	origin := &url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host)}
