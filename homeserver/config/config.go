@@ -101,6 +101,12 @@ func (n *Network) UnmarshalText(text []byte) error {
 	} else if n.prefix, err = netip.ParsePrefix(string(text)); err != nil {
 		return fmt.Errorf("%q is not an IP address or a range such as 10.0.0.0/24", text)
 	}
+	if n.prefix.Addr().Is4In6() { // as some logs write an IPv4 address
+		const mappingBits = 96
+		if n.prefix = netip.PrefixFrom(n.prefix.Addr().Unmap(), n.prefix.Bits()-mappingBits); !n.prefix.IsValid() {
+			return fmt.Errorf("%q mixes IPv4 and IPv6; write a range such as 10.0.0.0/24", text)
+		}
+	}
 	return nil
 }
 
