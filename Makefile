@@ -15,7 +15,7 @@ INSTALLED   := node_modules/.package-lock.json
 SYSTEM_TESTS = $(shell go list ./sytest/... ./examples/...) parley/mls/engine parley/authority/lease/rules
 UNIT_TESTS   = $(filter-out $(SYSTEM_TESTS),$(shell go list ./...))
 
-.PHONY: run demo-federation build install dist test test-go test-system test-harnesses test-web lint bench chaos tools clean
+.PHONY: run demo-federation build install dist test test-go test-system test-harnesses test-web lint bench chaos fuzz tools clean
 .NOTPARALLEL:
 
 run: build
@@ -68,6 +68,10 @@ bench: build
 chaos: build
 	scripts/install-tools postgresql bubblewrap seaweedfs
 	PARLEY_BINARY="$(CURDIR)/bin/parley" scripts/with-postgres go test -count=1 -v -timeout=60m ./sytest/chaos -faults=200 $(ARGS)
+
+# `make test` runs only the targets' seeds. ARGS are the time for each target, and then folders.
+fuzz: $(WEB_BUNDLE)
+	scripts/fuzz $(ARGS)
 
 tools: $(GOLANGCI_LINT) $(NPM_FOLDERS:%=%/$(INSTALLED))
 	scripts/install-tools postgresql chromium bubblewrap python3 clamav-daemon seaweedfs

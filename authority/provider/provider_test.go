@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func shippedProfile(t *testing.T, name string) *Profile {
+func shippedProfile(t testing.TB, name string) *Profile {
 	text, err := Source(name)
 	require.NoError(t, err)
 	profile := new(Profile)
