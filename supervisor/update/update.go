@@ -5,7 +5,6 @@
 package update
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,7 +90,6 @@ func (f Folder) Trust(repository, channel string, root []byte) error {
 	if err := CheckChannel(channel); err != nil {
 		return err
 	}
-	root = bytes.TrimPrefix(root, []byte("\ufeff"))
 	if err := guarded(func() error { _, err := trustedmetadata.New(root); return err }); err != nil {
 		return fmt.Errorf("the root is not a signed root.json of a TUF repository: %w", err)
 	}

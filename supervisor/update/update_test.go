@@ -241,6 +241,6 @@ func TestTrustRefusesBadInputAndKeepsWhatWasTrusted(t *testing.T) {
 	}
 	m.mustHave(m.release)
 
-	require.NoError(t, m.folder.Trust(url+"/", "stable", []byte("\ufeff"+strings.ReplaceAll(string(root), "\n", "\r\n"))), "as Notepad saves it")
+	require.NoError(t, m.folder.Trust(url+"/", "stable", []byte(strings.ReplaceAll(string(root), "\n", "\r\n"))), "with Windows' line ends")
 	m.mustHave(m.release)
 }
