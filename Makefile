@@ -15,7 +15,7 @@ INSTALLED   := node_modules/.package-lock.json
 SYSTEM_TESTS = $(shell go list ./sytest/... ./examples/...) parley/mls/engine parley/authority/lease/rules
 UNIT_TESTS   = $(filter-out $(SYSTEM_TESTS),$(shell go list ./...))
 
-.PHONY: run demo-federation build install dist test test-go test-system test-harnesses test-web lint bench chaos fuzz tools clean
+.PHONY: run demo-federation build install dist test test-go test-system test-harnesses test-web lint bench chaos stored-data fuzz tools clean
 .NOTPARALLEL:
 
 run: build
@@ -64,6 +64,12 @@ bench: build
 	scripts/install-tools postgresql chromium
 	PARLEY_BINARY="$(CURDIR)/bin/parley" scripts/with-postgres go run ./sytest/bench $(ARGS)
 	cd $(WEB) && PARLEY_BINARY="$(CURDIR)/bin/parley" npm run bench
+
+# Once a version is released, its data is never written again: raise this instead.
+STORED_VERSION := v1
+stored-data: build
+	scripts/install-tools postgresql bubblewrap
+	PARLEY_BINARY="$(CURDIR)/bin/parley" scripts/with-postgres go test -count=1 -run ^TestStoredData ./sytest/backup -keep $(STORED_VERSION)
 
 chaos: build
 	scripts/install-tools postgresql bubblewrap seaweedfs
