@@ -186,8 +186,3 @@ func (o Options) checkBackup(ctx context.Context, file io.ReadSeeker, keysPath s
 	}
 	return checked, key, placed, err
 }
-
-// indexPath has a name that keeps SQLite's search index from being used with any log but its own.
-func (o Options) indexPath(incarnation string) string {
-	return filepath.Join(o.DataDir, "search-"+incarnation+".db")
-}

@@ -115,6 +115,11 @@ func lockFolder(dataDir string) (*flock.Flock, error) {
 
 func (o Options) sqlitePath() string { return filepath.Join(o.DataDir, "parley.db") }
 
+// indexPath has a name that keeps SQLite's search index from being used with any log but its own.
+func (o Options) indexPath(incarnation string) string {
+	return filepath.Join(o.DataDir, "search-"+incarnation+".db")
+}
+
 func (o Options) openDatabase(ctx context.Context) (*store.DB, error) {
 	if o.Database == "" {
 		return store.OpenSQLite(ctx, o.sqlitePath())
@@ -165,8 +170,7 @@ func (s *storage) openIndex(ctx context.Context, options Options) (err error) {
 		s.index = s.db
 		return nil
 	}
-	// The name keeps an index from being used with any log but its own.
-	if s.index, err = store.OpenSQLite(ctx, filepath.Join(options.DataDir, "search-"+s.domain.Incarnation+".db")); err != nil {
+	if s.index, err = store.OpenSQLite(ctx, options.indexPath(s.domain.Incarnation)); err != nil {
 		return err
 	}
 	return s.index.Migrate(ctx, search.Schema(store.SQLite))
