@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"parley/internal/keys"
 	"parley/internal/ledger"
 	"parley/internal/store"
@@ -38,7 +36,7 @@ func (k Kind[T]) Issue(tx *ledger.Tx, state spec.GrantState, terms T) Grant[T] {
 	g := Grant[T]{state, terms}
 	g.GrantID, g.Kind, g.CreatedAt = cmp.Or(g.GrantID, spec.NewGrantID(k.s.ledger.Domain().Name)), k.kind, tx.Now()
 	tx.Write(`INSERT INTO grants VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 0, '', 0, 0, 0, FALSE)`,
-		g.GrantID, g.Kind, g.Issuer, g.Holder, g.Subject, g.Room, g.Parent, k.seal(g),
+		g.GrantID, g.Kind, g.Issuer, g.Holder, g.Subject, g.Room, g.Parent, k.sealer(g.GrantID).SealJSON(g.Terms),
 		g.CreatedAt.UnixMilli(), g.ExpiresAt.UnixMilli(), g.MaxUses, g.MaxSpendMicros)
 	return g
 }
@@ -46,7 +44,7 @@ func (k Kind[T]) Issue(tx *ledger.Tx, state spec.GrantState, terms T) Grant[T] {
 // Amend stores a grant's new terms, expiry and limits.
 func (k Kind[T]) Amend(tx *ledger.Tx, g Grant[T]) {
 	tx.Write(`UPDATE grants SET terms = $2, expires_at = $3, max_uses = $4, max_spend_micros = $5 WHERE id = $1`,
-		g.GrantID, k.seal(g), g.ExpiresAt.UnixMilli(), g.MaxUses, g.MaxSpendMicros)
+		g.GrantID, k.sealer(g.GrantID).SealJSON(g.Terms), g.ExpiresAt.UnixMilli(), g.MaxUses, g.MaxSpendMicros)
 }
 
 // Get returns a grant, in force or not, or [spec.NotFound].
@@ -117,17 +115,9 @@ func (k Kind[T]) scan(row store.Row, more ...any) (g Grant[T], err error) {
 	if err != nil {
 		return g, err
 	}
-	if g.CreatedAt, g.ExpiresAt = spec.TimeOf(createdMS), spec.TimeOf(expiresMS); endedMS != 0 {
-		g.EndedAt = spec.TimeOf(endedMS)
-	}
-	terms, ok := k.s.key.Opaque(termsKey, string(g.GrantID)).Open(sealed)
-	if !ok {
-		return g, fmt.Errorf("the terms of the grant %s were altered", g.GrantID)
-	}
-	err = json.Unmarshal(terms, &g.Terms)
+	g.CreatedAt, g.ExpiresAt, g.EndedAt = spec.TimeOf(createdMS), spec.TimeOf(expiresMS), spec.TimeOf(endedMS)
+	err = k.sealer(g.GrantID).OpenJSON(sealed, &g.Terms)
 	return g, err
 }
 
-func (k Kind[T]) seal(g Grant[T]) []byte {
-	return k.s.key.Opaque(termsKey, string(g.GrantID)).Seal(spec.MustEncode(g.Terms))
-}
+func (k Kind[T]) sealer(id spec.GrantID) *keys.Opaque { return k.s.key.Opaque(termsKey, string(id)) }

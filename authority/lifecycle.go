@@ -21,6 +21,11 @@ func Use(tx *ledger.Tx, g spec.GrantState, costMicros int64) error {
 	return nil
 }
 
+// Count is [Use] for uses that share a commit. One batch can therefore pass the grant's limit.
+func Count(tx *ledger.Tx, grant spec.GrantID) {
+	tx.Project(`UPDATE grants SET uses = uses + 1 WHERE id = $1`, grant)
+}
+
 // End ends a grant, unless it has ended, and all that descend from it.
 func End(tx *ledger.Tx, why spec.Ending, id spec.GrantID) { end(tx, why, `id = $3`, id) }
 

@@ -12,8 +12,8 @@ import (
 	"parley/spec"
 )
 
-// An agent is in a room exactly while it holds a grant there, and it holds one
-// only while its owner is in the room. So it never sees more than they do.
+// A seat is a grant on a room. An agent is in a room exactly while it holds one there, and
+// it holds one only while its owner is in the room. So it never sees more than they do.
 
 // Allow gives the caller's agent a grant in a room, with a fresh budget.
 func (s *Service) Allow(ctx context.Context, caller *identity.Caller, in *spec.ToAgent[spec.Terms]) (grant spec.Grant, err error) {
@@ -32,29 +32,45 @@ func (s *Service) Allow(ctx context.Context, caller *identity.Caller, in *spec.T
 			return err
 		}
 		if !change.Room.Writable(tx.Now()) {
-			return spec.Errorf(spec.RoomArchived, "the room is archived")
+			return roomserver.ErrArchived
 		}
 		agent, err := account.FindAgent(tx.Context(), s.db, caller.Person.ID, in.Agent)
 		if err != nil {
 			return err
 		}
 		grant = spec.Grant{Issuer: caller.Person.ID, Holder: agent.PersonID, RoomName: change.Room.Name}
-		if grant.Terms, err = complete(in.Body, tx.Now()); err != nil {
+		if grant.Terms, err = Complete(in.Body, tx.Now()); err != nil {
 			return err
 		}
 		grant = s.issue(tx, grant)
 		record.Details = map[string]string{"grant": string(grant.GrantID), "agent": agent.Handle, "terms": string(spec.MustEncode(grant.Terms))}
 		tx.Record(record)
-		if member, err := change.Member(agent.PersonID); err != nil || member.Membership == spec.Joined {
-			return err
-		}
-		entry, err = change.Enact(spec.Submission{Type: spec.MemberAdd, Refs: spec.Refs{Subject: agent.PersonID}}, "Its owner gave it a grant.")
+		entry, err = enter(change, agent.PersonID)
 		return err
 	})
 	if err == nil && entry != nil {
 		err = entry.Landed()
 	}
 	return grant, err
+}
+
+// Seat lets the caller's agent into a room of this domain, as part of a command that has asked policy.
+func (s *Service) Seat(change *roomserver.Change, agent spec.PersonID, terms spec.Terms) (grant spec.Grant, err error) {
+	terms.Room = change.Room.ID
+	if terms, err = Complete(terms, change.Now()); err != nil {
+		return grant, err
+	}
+	grant = s.issue(change.Tx, spec.Grant{Issuer: change.Caller.Person.ID, Holder: agent, Terms: terms})
+	_, err = enter(change, agent)
+	return grant, err
+}
+
+// enter returns the event that adds an agent to the room, or nil if it is there already.
+func enter(change *roomserver.Change, agent spec.PersonID) (*roomserver.Event, error) {
+	if member, err := change.Member(agent); err != nil || member.Membership == spec.Joined {
+		return nil, err
+	}
+	return change.Enact(spec.Submission{Type: spec.MemberAdd, Refs: spec.Refs{Subject: agent}}, "Its owner gave it a grant.")
 }
 
 func (s *Service) issue(tx *ledger.Tx, grant spec.Grant) spec.Grant {
@@ -72,11 +88,6 @@ func unseat(tx *ledger.Tx, why spec.Ending, room spec.RoomID, member spec.Person
 func endWithRoom(e *roomserver.Event) error {
 	end(e.Tx, spec.EndDeparted, `room = $3`, e.Room.ID)
 	return nil
-}
-
-func remove(change *roomserver.Change, grant spec.Grant, because string) error {
-	_, err := change.Enact(spec.Submission{Type: spec.MemberRemove, Refs: spec.Refs{Subject: grant.Holder}}, because)
-	return err
 }
 
 // depart ends the grant of whoever leaves, and takes a person's agents along. Their guests stay, unsponsored.
@@ -121,7 +132,8 @@ func (s *Service) Revoke(ctx context.Context, caller *identity.Caller, in *spec.
 			return err
 		}
 		End(tx, spec.EndRevoked, grants[0].GrantID)
-		return remove(change, grants[0], "Its owner revoked its grant.")
+		_, err = change.Enact(spec.Submission{Type: spec.MemberRemove, Refs: spec.Refs{Subject: grants[0].Holder}}, "Its owner revoked its grant.")
+		return err
 	})
 }
 

@@ -13,22 +13,35 @@ import (
 // turnsPerSpend keeps one turn from reserving, or losing, a whole budget.
 const turnsPerSpend = 10
 
-// complete checks terms, and fills in the defaults.
-func complete(terms spec.Terms, now time.Time) (spec.Terms, error) {
-	if len(terms.Actions) == 0 {
-		terms.Actions = []spec.GrantAction{spec.GrantWake}
+// Expiry checks when a grant is to expire, and fills in the default.
+func Expiry(asked, now time.Time) (time.Time, error) {
+	if asked.IsZero() {
+		return now.Add(spec.DefaultGrantLifetime), nil
+	} else if !asked.After(now) || asked.After(now.Add(spec.MaxGrantLifetime)) {
+		return asked, spec.Errorf(spec.InvalidRequest, "a grant must expire in the future, and within a year")
 	}
-	if terms.ExpiresAt.IsZero() {
-		terms.ExpiresAt = now.Add(spec.DefaultGrantLifetime)
-	}
-	asked, usual := terms.Budget, spec.DefaultBudget
-	terms.Budget = spec.Budget{
+	return asked, nil
+}
+
+// CompleteBudget fills in a budget's defaults.
+func CompleteBudget(asked spec.Budget) spec.Budget {
+	usual := spec.DefaultBudget
+	return spec.Budget{
 		Depth: cmp.Or(asked.Depth, usual.Depth), Turns: cmp.Or(asked.Turns, usual.Turns), TurnsPerHour: cmp.Or(asked.TurnsPerHour, usual.TurnsPerHour),
 		Tokens: cmp.Or(asked.Tokens, usual.Tokens), TurnTokens: cmp.Or(asked.TurnTokens, usual.TurnTokens), SpendMicros: cmp.Or(asked.SpendMicros, usual.SpendMicros),
 	}
+}
+
+// Complete checks the terms of a seat, and fills in the defaults.
+func Complete(terms spec.Terms, now time.Time) (_ spec.Terms, err error) {
+	if len(terms.Actions) == 0 {
+		terms.Actions = []spec.GrantAction{spec.GrantWake}
+	}
+	terms.Budget = CompleteBudget(terms.Budget)
+	terms.ExpiresAt, err = Expiry(terms.ExpiresAt, now)
 	switch {
-	case !terms.ExpiresAt.After(now) || terms.ExpiresAt.After(now.Add(spec.MaxGrantLifetime)):
-		return terms, spec.Errorf(spec.InvalidRequest, "a grant must expire in the future, and within a year")
+	case err != nil:
+		return terms, err
 	case slices.Contains(terms.Actions, spec.GrantVisit), slices.Contains(terms.Actions, spec.GrantJoin):
 		return terms, spec.Errorf(spec.InvalidRequest, "visit and join are for guests")
 	case slices.ContainsFunc(terms.Senders, func(id spec.PersonID) bool { return !spec.IsPersonID(string(id)) }):
@@ -60,7 +73,7 @@ type Verdict struct {
 // judge decides a request. The oldest of the grant's last hourly quota of turns was taken at quotaStart.
 func judge(grant spec.Grant, request Request, quotaStart, now time.Time) Verdict {
 	budget := grant.Budget
-	left := spec.Usage{Tokens: budget.Tokens - grant.Used.Tokens, SpendMicros: budget.SpendMicros - grant.Used.SpendMicros}
+	left := budget.Total().Minus(grant.Used)
 	switch {
 	case !Allows(grant, request.Action, now):
 		return Verdict{Reason: spec.NoGrant}
@@ -76,7 +89,7 @@ func judge(grant spec.Grant, request Request, quotaStart, now time.Time) Verdict
 		return Verdict{}
 	}
 	full := FullAllowance(budget)
-	allowance := spec.Usage{Tokens: min(full.Tokens, left.Tokens), SpendMicros: min(full.SpendMicros, left.SpendMicros)}
+	allowance := full.AtMost(left)
 	if allowance != full && request.Reserved != (spec.Usage{}) {
 		return Verdict{Reason: spec.BudgetReserved, Wait: time.Second}
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/go-json-experiment/json"
 	"golang.org/x/oauth2"
 
 	"parley/internal/ledger"
@@ -36,12 +35,11 @@ type secret struct {
 
 // seal binds a secret to its connection, so that none can be moved to another row. Unlike a ticket, it survives a restore.
 func (s *Service) seal(id spec.ConnectionID, value secret) []byte {
-	return s.key.Opaque(vaultPurpose, string(id)).Seal(spec.MustEncode(value))
+	return s.key.Opaque(vaultPurpose, string(id)).SealJSON(value)
 }
 
 func (s *Service) open(c *Connection) (value secret, err error) {
-	plain, ok := s.key.Opaque(vaultPurpose, string(c.ID)).Open(c.sealed)
-	if !ok || json.Unmarshal(plain, &value) != nil {
+	if s.key.Opaque(vaultPurpose, string(c.ID)).OpenJSON(c.sealed, &value) != nil {
 		slog.Error("a stored credential does not decrypt", "connection", c.ID)
 		return value, c.lapsed()
 	}

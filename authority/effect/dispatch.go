@@ -61,7 +61,7 @@ func (s *Service) Claim(ctx context.Context, worker *workloads.Caller, _ *spec.E
 		return claim.Job != nil, err
 	})
 	if claim.Job != nil {
-		s.news.tell(work)
+		s.waiters.Wake(work)
 	}
 	return claim, err
 }
@@ -127,7 +127,8 @@ func (s *Service) dispatch(ctx context.Context, worker *workloads.Caller, waitin
 
 // startCheck sets the time of the next look before this one is made, so that none needs a report.
 func (s *Service) startCheck(tx *ledger.Tx, e *effect, record spec.AuditRecord) {
-	if e.due = (time.Time{}); e.Checks < len(checkPauses) {
+	e.due = time.Time{}
+	if e.Checks < len(checkPauses) {
 		e.due = tx.Now().Add(checkPauses[e.Checks])
 	}
 	e.Checks++

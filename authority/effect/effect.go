@@ -13,11 +13,9 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"parley/authority/connection"
@@ -27,6 +25,7 @@ import (
 	"parley/internal/identity/approval"
 	"parley/internal/keys"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/spec"
 )
@@ -54,7 +53,7 @@ type Service struct {
 	// Draining ends long polls.
 	Draining <-chan struct{}
 
-	news       news
+	waiters    longpoll.Waiters
 	dispatched sync.Map // the connections for which a claim is under way
 }
 
@@ -87,17 +86,9 @@ type plan struct {
 	Find      string
 }
 
-// seal binds a value to its effect and column.
-func (s *Service) seal(id, column string, value any) []byte {
-	return s.Key.Opaque("effects", id+" "+column).Seal(spec.MustEncode(value))
-}
-
-func (s *Service) open(id, column string, sealed []byte, into any) error {
-	plain, ok := s.Key.Opaque("effects", id+" "+column).Open(sealed)
-	if !ok {
-		return fmt.Errorf("the %s of the effect %s does not decrypt", column, id)
-	}
-	return json.Unmarshal(plain, into)
+// sealer binds a value to its effect and column.
+func (s *Service) sealer(id, column string) *keys.Opaque {
+	return s.Key.Opaque("effects", id+" "+column)
 }
 
 func (s *Service) find(ctx context.Context, where string, args ...any) ([]*effect, error) {
@@ -109,10 +100,8 @@ func (s *Service) find(ctx context.Context, where string, args ...any) ([]*effec
 		if err := row.Scan(&id, &dueMS, &progress, &e.hidden); err != nil {
 			return nil, err
 		}
-		if dueMS != 0 {
-			e.due = spec.TimeOf(dueMS)
-		}
-		return e, s.open(id, "progress", progress, e)
+		e.due = spec.TimeOf(dueMS)
+		return e, s.sealer(id, "progress").OpenJSON(progress, e)
 	}, `SELECT id, due_at, progress, hidden FROM effects WHERE `+where, args...)
 }
 
@@ -134,7 +123,7 @@ func (s *Service) read(ctx context.Context, id, column string, into any) error {
 	if len(sealed) == 0 {
 		return err
 	}
-	return s.open(id, column, sealed, into)
+	return s.sealer(id, column).OpenJSON(sealed, into)
 }
 
 func (e *effect) isDue(now time.Time) bool { return !e.due.IsZero() && !e.due.After(now) }
@@ -155,11 +144,7 @@ func (s *Service) save(tx *ledger.Tx, e *effect) {
 }
 
 func (s *Service) store(tx *ledger.Tx, e *effect) {
-	var dueMS int64
-	if !e.due.IsZero() {
-		dueMS = e.due.UnixMilli()
-	}
-	tx.Write(`UPDATE effects SET state = $2, due_at = $3, progress = $4 WHERE id = $1`, e.CallID, e.State, dueMS, s.seal(e.CallID, "progress", e))
+	tx.Write(`UPDATE effects SET state = $2, due_at = $3, progress = $4 WHERE id = $1`, e.CallID, e.State, spec.UnixMS(e.due), s.sealer(e.CallID, "progress").SealJSON(e))
 }
 
 // outcome is where a step leaves an effect that is no longer under way.
@@ -187,7 +172,7 @@ func (s *Service) conclude(tx *ledger.Tx, e *effect, record spec.AuditRecord, o 
 	tx.Record(e.record(record, "effect.record"))
 	s.save(tx, e)
 	if o.result != nil {
-		tx.Write(`UPDATE effects SET result = $2 WHERE id = $1`, e.CallID, s.seal(e.CallID, "result", o.result))
+		tx.Write(`UPDATE effects SET result = $2 WHERE id = $1`, e.CallID, s.sealer(e.CallID, "result").SealJSON(o.result))
 	}
 	if toldGuard {
 		return nil
@@ -214,14 +199,4 @@ func (s *Service) step(ctx context.Context, id string, decide func(*ledger.Tx, *
 		s.announce(e)
 	}
 	return err
-}
-
-func (s *Service) announce(e *effect) {
-	if !e.State.Underway() {
-		s.news.tell(e.CallID)
-	}
-	if e.State == spec.EffectPrepared || e.Reconciling {
-		s.NeedWorker()
-		s.news.tell(work)
-	}
 }

@@ -59,7 +59,8 @@ func (s *Service) Reserve(ctx context.Context, caller *identity.Caller, in *spec
 		e, err = s.reserve(tx, caller, d)
 		return err
 	})
-	if s.Leases.Announce(answer.Decision); err != nil || e == nil {
+	s.Leases.Announce(answer.Decision)
+	if err != nil || e == nil {
 		return answer, err
 	}
 	s.announce(e)
@@ -135,7 +136,7 @@ func (d *draft) build(profile *provider.Profile, operation *provider.Operation, 
 const isOpen = `person = $1 AND state IN ('effect_prepared', 'processing', 'effect_unknown')`
 
 func (s *Service) reserve(tx *ledger.Tx, caller *identity.Caller, d draft) (*effect, error) {
-	if err := s.checkRoom(tx, caller.Person.ID, d.twin); err != nil {
+	if err := s.checkOpen(tx, caller.Person.ID, d.twin); err != nil {
 		return nil, err
 	}
 	e := &effect{
@@ -146,14 +147,14 @@ func (s *Service) reserve(tx *ledger.Tx, caller *identity.Caller, d draft) (*eff
 		Person: caller.Person.ID, Caller: caller.Member.PersonID, Connection: d.connection.ID, Writes: d.twin != "", Incarnation: s.Ledger.Domain().Incarnation,
 	}
 	tx.Write(`INSERT INTO effects VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULL, FALSE)`, e.CallID, e.Person, e.LeaseID, e.Connection, d.twin, e.State,
-		tx.Now().Add(spec.EffectPatience).UnixMilli(), tx.NextPosition(), s.seal(e.CallID, "progress", e), s.seal(e.CallID, "plan", d.plan))
+		tx.Now().Add(spec.EffectPatience).UnixMilli(), tx.NextPosition(), s.sealer(e.CallID, "progress").SealJSON(e), s.sealer(e.CallID, "plan").SealJSON(d.plan))
 	tx.Record(e.record(spec.AuditRecord{Harness: caller.Harness.ID}, "effect.reserve"))
 	return e, nil
 }
 
-// checkRoom refuses one effect too many, and a write that repeats one whose outcome is
+// checkOpen refuses one effect too many, and a write that repeats one whose outcome is
 // open. That stops a blind retry whatever its key, and from any of the person's leases.
-func (s *Service) checkRoom(tx *ledger.Tx, person spec.PersonID, twin string) error {
+func (s *Service) checkOpen(tx *ledger.Tx, person spec.PersonID, twin string) error {
 	underway, err := store.One(tx.Context(), s.Ledger.DB(), store.Value[int64], `SELECT COUNT(*) FROM effects WHERE `+isOpen+` AND state <> 'effect_unknown'`, person)
 	if underway >= spec.MaxOpenEffects {
 		return &spec.Error{Code: spec.RateLimited, Message: "too many of this person's brokered calls are under way", RetryAfterMS: pollInterval.Milliseconds()}

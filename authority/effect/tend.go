@@ -47,7 +47,8 @@ func (s *Service) erase(tx *ledger.Tx, e *effect) error {
 		return err
 	}
 	tx.Record(spec.AuditRecord{Action: "effect.erase", Allowed: true})
-	if e.due, e.Resource = tx.Now().Add(spec.EffectRetention), nil; !held {
+	e.due, e.Resource = tx.Now().Add(spec.EffectRetention), nil
+	if !held {
 		e.due = time.Time{}
 		tx.Write(`UPDATE effects SET plan = NULL, result = NULL WHERE id = $1`, e.CallID)
 	}

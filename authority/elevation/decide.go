@@ -134,7 +134,10 @@ func (s *Service) Review(ctx context.Context, caller *identity.Caller, in *spec.
 		case seen.current.Open():
 			return plan, spec.Errorf(spec.Conflict, "the elevation is in force until %s; revoke it, or review it then", seen.ExpiresAt.Format(time.RFC3339))
 		}
-		finding := map[bool]string{true: "justified", false: "not justified"}[in.Body.Justified]
+		finding := "not justified"
+		if in.Body.Justified {
+			finding = "justified"
+		}
 		plan.Record = seen.describe(record, "elevation.review")
 		plan.Record.Details["justified"], plan.Record.Details["note"] = strconv.FormatBool(in.Body.Justified), in.Body.Note
 		plan.Summary = fmt.Sprintf("Record that breaking the glass for @%s was %s.", seen.Beneficiary.Handle, finding)

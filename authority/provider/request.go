@@ -1,9 +1,7 @@
 package provider
 
 import (
-	"encoding/base64"
 	"maps"
-	"mime"
 	"net/url"
 	"regexp"
 	"slices"
@@ -213,26 +211,4 @@ func listsIn(template any, fields map[string]Field) (names []string) {
 		}
 	}
 	return names
-}
-
-// Mail makes the placeholder {mail}: an RFC 5322 message, in base64url.
-type Mail struct {
-	To      string `toml:"to"`
-	Subject string `toml:"subject"`
-	Text    string `toml:"text"`
-}
-
-func (f filler) mail(m *Mail) string {
-	subject := mime.QEncoding.Encode("utf-8", strings.Join(f.texts(m.Subject), ""))
-	lines := []string{
-		"To: " + strings.Join(f.texts(m.To), ",\r\n "),
-		"Subject: " + strings.ReplaceAll(subject, "?= =?", "?=\r\n =?"),
-		"Message-ID: <" + f.mark + "@parley.invalid>",
-		"MIME-Version: 1.0", "Content-Type: text/plain; charset=utf-8", "Content-Transfer-Encoding: base64", "",
-	}
-	const lineLength = 76
-	for text := base64.StdEncoding.EncodeToString([]byte(strings.Join(f.texts(m.Text), ""))); text != ""; text = text[min(lineLength, len(text)):] {
-		lines = append(lines, text[:min(lineLength, len(text))])
-	}
-	return base64.URLEncoding.EncodeToString([]byte(strings.Join(lines, "\r\n") + "\r\n"))
 }

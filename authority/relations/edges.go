@@ -64,7 +64,7 @@ func (p *pair) save(tx *ledger.Tx) {
 			tx.Record(e.describe(spec.AuditRecord{Action: "organization.relationship." + string(e.state), Allowed: true, Reason: e.ending}))
 		}
 		tx.Write(`UPDATE relationships SET state = $2, lifecycle = $3, due_at = $4, activated_at = $5, basis = $6, ended_at = $7, ending = $8 WHERE id = $1`,
-			e.RelationshipID, e.state, e.lifecycle, e.dueAt().UnixMilli(), millis(e.activatedAt), e.basis, millis(e.endedAt), e.ending)
+			e.RelationshipID, e.state, e.lifecycle, e.dueAt().UnixMilli(), spec.UnixMS(e.activatedAt), e.basis, spec.UnixMS(e.endedAt), e.ending)
 	}
 }
 
@@ -72,11 +72,4 @@ func (e edge) insert(tx *ledger.Tx, key, request string) {
 	from, to := e.Administrator, e.Subordinate
 	tx.Write(`INSERT INTO relationships VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 0, '', 0, '')`,
 		e.RelationshipID, from.Member, to.Member, from.Owner, to.Owner, from.Harness, to.Harness, key, request, e.text, e.state, e.lifecycle, e.dueAt().UnixMilli())
-}
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
 }

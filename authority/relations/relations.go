@@ -9,7 +9,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"sync/atomic"
 
 	"parley/internal/identity"
 	"parley/internal/identity/approval"
@@ -31,19 +30,13 @@ type Service struct {
 	ledger    *ledger.Ledger
 	directory *identity.Directory
 	approvals *approval.Service
-	// swept is true while nobody's standing has changed since edges were last searched for lapsed ends.
-	swept atomic.Bool
+	// lapses is the search for edges that have lost an end, which only a change of someone's standing calls for.
+	lapses *ledger.Chore
 }
 
 // New returns the service. Call it before the ledger runs.
 func New(l *ledger.Ledger, directory *identity.Directory, approvals *approval.Service) *Service {
-	s := &Service{db: l.DB(), ledger: l, directory: directory, approvals: approvals}
-	l.Observe(func(commit ledger.Commit) {
-		if commit.Foreign || len(commit.Changed) > 0 {
-			s.swept.Store(false)
-		}
-	})
-	return s
+	return &Service{db: l.DB(), ledger: l, directory: directory, approvals: approvals, lapses: ledger.NewChore(l)}
 }
 
 var errNoSuchEdge = spec.Errorf(spec.NotFound, "there is no such relationship, or you have no part in it")

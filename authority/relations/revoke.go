@@ -88,14 +88,16 @@ func (s *Service) pairsWhere(tx *ledger.Tx, where string, args ...any) ([]*pair,
 // Sweep is a background step that stores and records the end of edges that have expired
 // or lapsed. They have no authority from that moment, without waiting for it.
 func (s *Service) Sweep(ctx context.Context) (more bool, err error) {
-	over := `r.due_at <= $1`
-	if !s.swept.Swap(true) {
-		over += ` OR ` + lapsed
+	expired, err := s.endWhere(ctx, `r.due_at <= $1`, s.ledger.Now().UnixMilli())
+	if err != nil {
+		return false, err
 	}
-	ids, err := store.List(ctx, s.db, store.Value[string], `SELECT r.id FROM relationships r WHERE r.ended_at = 0 AND (`+over+`) LIMIT 100`, s.ledger.Now().UnixMilli())
-	if len(ids) > 0 || err != nil {
-		s.swept.Store(false)
-	}
+	more, err = s.lapses.Do(func() (bool, error) { return s.endWhere(ctx, lapsed) })
+	return more || expired, err
+}
+
+func (s *Service) endWhere(ctx context.Context, over string, args ...any) (found bool, err error) {
+	ids, err := store.List(ctx, s.db, store.Value[string], `SELECT r.id FROM relationships r WHERE r.ended_at = 0 AND `+over+` LIMIT 100`, args...)
 	if len(ids) == 0 {
 		return false, err
 	}

@@ -108,7 +108,7 @@ func fit(scope *spec.AssignmentScope, a Assignment, now time.Time) (deadline tim
 	if deadline = demand.Deadline; deadline.IsZero() {
 		deadline = earlier(now.Add(duration).Truncate(time.Second), scope.ExpiresAt.Add(-time.Second)).UTC()
 	}
-	budget = spec.Usage{Tokens: cmp.Or(demand.Budget.Tokens, scope.MaxTokens), SpendMicros: cmp.Or(demand.Budget.SpendMicros, scope.MaxSpendMicros)}
+	budget = demand.Budget.Or(spec.Usage{Tokens: scope.MaxTokens, SpendMicros: scope.MaxSpendMicros})
 	switch {
 	case len(outside(scope.TaskTypes, cmp.Or(demand.TaskType, spec.GeneralTask))) > 0:
 		misfit = "it does not cover this type of task"

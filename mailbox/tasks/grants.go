@@ -119,7 +119,8 @@ func (s *Service) Grant(ctx context.Context, caller *identity.Caller, in *spec.T
 	}
 	err = s.replaceStanding(ctx, caller, in.Agent, spec.EndReplaced, func(tx *ledger.Tx, record *spec.AuditRecord, agent spec.PersonID) error {
 		var err error
-		terms.Budget, terms.ExpiresAt, err = authority.Bounds(terms.Budget, terms.ExpiresAt, tx.Now())
+		terms.Budget = authority.CompleteBudget(terms.Budget)
+		terms.ExpiresAt, err = authority.Expiry(terms.ExpiresAt, tx.Now())
 		grant := s.processes.Issue(tx, spec.GrantState{Issuer: caller.Person.ID, Holder: agent, Subject: string(agent), ExpiresAt: terms.ExpiresAt}, terms)
 		granted = spec.TaskGrant{GrantState: grant.GrantState, Terms: terms}
 		record.Action, record.Details = "task.grant", map[string]string{"grant": string(grant.GrantID), "terms": string(spec.MustEncode(terms))}
