@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"parley/internal/identity"
 	"parley/internal/identity/account"
@@ -172,33 +171,4 @@ func (s *Service) manage(ctx context.Context, caller *identity.Caller, name stri
 		}
 		return decide(tx, record, agent.PersonID)
 	})
-}
-
-// Pause pauses or resumes one of the caller's agents.
-func (s *Service) Pause(ctx context.Context, caller *identity.Caller, in *spec.ToAgent[spec.Switch]) (spec.Empty, error) {
-	return spec.Empty{}, s.manage(ctx, caller, in.Agent, func(tx *ledger.Tx, record spec.AuditRecord, agent spec.PersonID) error {
-		record.Action = "agent.pause"
-		setPaused(tx, record, agent, in.Body.Paused)
-		return nil
-	})
-}
-
-// StopAll stops or resumes every agent of the domain.
-func (s *Service) StopAll(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.Switch]) (spec.Empty, error) {
-	return spec.Empty{}, s.ledger.Do(ctx, func(tx *ledger.Tx) error {
-		record, err := s.directory.Authorize(tx, caller, policy.Question{Action: policy.StopAgents})
-		if err == nil {
-			setPaused(tx, record, "", in.Body.Paused)
-		}
-		return err
-	})
-}
-
-func setPaused(tx *ledger.Tx, record spec.AuditRecord, agent spec.PersonID, paused bool) {
-	record.Resource, record.Details = string(agent), map[string]string{"paused": strconv.FormatBool(paused)}
-	tx.Record(record)
-	tx.Write(`DELETE FROM paused_agents WHERE agent = $1`, agent)
-	if paused {
-		tx.Write(`INSERT INTO paused_agents VALUES ($1)`, agent)
-	}
 }

@@ -13,29 +13,6 @@ import (
 	"parley/spec"
 )
 
-const pausePoll = 2 * time.Second
-
-// PausedBy returns why an agent is paused, or "" if it is not.
-func (s *Service) PausedBy(ctx context.Context, agent spec.PersonID) (spec.Reason, error) {
-	paused, err := store.List(ctx, s.db, store.Value[spec.PersonID], `SELECT agent FROM paused_agents WHERE agent IN ('', $1) ORDER BY agent`, agent)
-	switch {
-	case len(paused) == 0:
-		return "", err
-	case paused[0] == "":
-		return spec.AgentsStopped, nil
-	}
-	return spec.AgentPaused, nil
-}
-
-// CheckRunning refuses an agent that is paused.
-func (s *Service) CheckRunning(ctx context.Context, agent spec.PersonID) error {
-	reason, err := s.PausedBy(ctx, agent)
-	if reason != "" {
-		return spec.Errorf(spec.Forbidden, "the agent may not act: %s", spec.Reasons[reason])
-	}
-	return err
-}
-
 // depthOf returns how many agents' answers led to an event, and the message that they began with.
 func depthOf(event *roomserver.Stored) (depth int64, root spec.EventID) {
 	if event.Provenance == nil {
@@ -88,16 +65,4 @@ func (s *Service) reserved(ctx context.Context, grant spec.Grant) (spec.Usage, e
 	}, `
 		SELECT CAST(coalesce(sum(allowed_tokens), 0) AS BIGINT), CAST(coalesce(sum(allowed_micros), 0) AS BIGINT)
 		FROM turn_accounts WHERE agent = $1 AND running AND grant_id = $2`, grant.Holder, grant.GrantID)
-}
-
-// wait tells the supervisor of an unfinished turn that its agent is paused, if it is.
-func (s *Service) wait(ctx context.Context, t *turn) (paused bool, err error) {
-	if t.State.Final() {
-		return false, nil
-	}
-	reason, err := s.PausedBy(ctx, t.agent)
-	if reason != "" {
-		t.Reason, t.RetryAfterMS = reason, pausePoll.Milliseconds()
-	}
-	return reason != "", err
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/tls"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -61,11 +60,8 @@ func complete(change spec.OutsideChange, old entry, now time.Time) (_ spec.Outsi
 // originOf refuses early what the gateway would refuse at each call.
 func originOf(field, address string) (string, error) {
 	u, err := url.Parse(address)
-	if err == nil && u.Hostname() != "" && u.User == nil {
-		ip, _ := netip.ParseAddr(u.Hostname())
-		if u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || ip.IsLoopback()) {
-			return u.Scheme + "://" + strings.ToLower(u.Host), nil
-		}
+	if err == nil && u.Hostname() != "" && u.User == nil && (u.Scheme == "https" || u.Scheme == "http" && spec.IsLoopback(u.Hostname())) {
+		return u.Scheme + "://" + strings.ToLower(u.Host), nil
 	}
 	return "", spec.Errorf(spec.InvalidRequest, "%s must be an https URL with no user name", field)
 }

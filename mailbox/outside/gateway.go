@@ -13,6 +13,7 @@ import (
 
 	"parley/internal/identity/workloads"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/roomserver"
 	"parley/spec"
@@ -28,12 +29,11 @@ const (
 
 // Open lists the unfinished calls, once they differ from those that the gateway knows.
 func (s *Service) Open(ctx context.Context, _ *workloads.Caller, in *spec.CallsQuery) (list spec.OpenCalls, err error) {
-	patience, stop := context.WithTimeout(ctx, spec.MaxAskWait)
-	defer stop()
-	err = s.await(ctx, patience, func() (bool, error) {
+	err = s.waiters.Await(ctx, s.Draining, spec.MaxAskWait, func(w *longpoll.Waiter) (bool, error) {
+		w.Watch(anyCall)
 		open, err := s.unfinished(ctx)
 		if list.Calls = nil; len(open) > 0 {
-			time.AfterFunc(busyWait, stop)
+			w.EndWithin(busyWait)
 			var held bool
 			if held, err = s.hold(ctx, in.Instance); !held {
 				open = nil

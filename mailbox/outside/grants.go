@@ -63,11 +63,9 @@ func (s *Service) Allow(ctx context.Context, caller *identity.Caller, in *spec.T
 		if err := cmp.Or(checkRoom(change), err); err != nil {
 			return err
 		}
-		asked, now := in.Body, tx.Now()
-		if asked.ExpiresAt.IsZero() {
-			asked.ExpiresAt = now.Add(spec.DefaultGrantLifetime)
-		} else if !asked.ExpiresAt.After(now) || asked.ExpiresAt.After(now.Add(spec.MaxGrantLifetime)) {
-			return spec.Errorf(spec.InvalidRequest, "a grant must expire in the future, and within a year")
+		asked := in.Body
+		if asked.ExpiresAt, err = authority.Expiry(asked.ExpiresAt, tx.Now()); err != nil {
+			return err
 		}
 		if slices.ContainsFunc(asked.Askers, func(id spec.PersonID) bool { return !spec.IsPersonID(string(id)) }) {
 			return spec.Errorf(spec.InvalidRequest, "askers must be the IDs of people or agents")

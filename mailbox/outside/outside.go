@@ -8,14 +8,13 @@ package outside
 import (
 	"context"
 	_ "embed"
-	"slices"
-	"sync/atomic"
 
 	"parley/authority"
 	"parley/internal/identity"
 	"parley/internal/identity/approval"
 	"parley/internal/keys"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/policy"
 	"parley/internal/store"
 	"parley/roomserver"
@@ -66,14 +65,13 @@ type Service struct {
 	Parts
 	db      *store.DB
 	grants  authority.Kind[spec.AskTerms]
-	changed atomic.Pointer[chan struct{}] // closed and replaced at each change to a call
-	quietAt atomic.Pointer[chan struct{}] // the value of changed at which no call was open
+	waiters longpoll.Waiters
+	lapses  *ledger.Chore
 }
 
 // New returns a service that turns messages with an ask into calls.
 func New(parts Parts) *Service {
-	s := &Service{Parts: parts, db: parts.Ledger.DB(), grants: authority.KindOf[spec.AskTerms](parts.Grants, spec.CallGrant)}
-	s.changed.Store(new(make(chan struct{})))
+	s := &Service{Parts: parts, db: parts.Ledger.DB(), grants: authority.KindOf[spec.AskTerms](parts.Grants, spec.CallGrant), lapses: ledger.NewChore(parts.Ledger, anyCall)}
 	question := []spec.EventType{spec.Message}
 	s.Rooms.Register(
 		roomserver.EventType{
@@ -86,27 +84,6 @@ func New(parts Parts) *Service {
 	s.Rooms.Extend(spec.Message, s.ask)
 	s.Rooms.Precede(spec.MessageEdit, s.checkEdit)
 	s.Rooms.Extend(spec.TransferPropose, s.endBeforeMove)
-	s.Ledger.Observe(func(commit ledger.Commit) {
-		if commit.Foreign || slices.Contains(commit.Changed, anyCall) {
-			close(*s.changed.Swap(new(make(chan struct{}))))
-		}
-	})
+	s.Ledger.Observe(s.waiters.WakeChanged)
 	return s
-}
-
-// await calls look after each change to any call, until it is done or patience ends.
-func (s *Service) await(ctx, patience context.Context, look func() (done bool, err error)) error {
-	for {
-		changed := *s.changed.Load()
-		if done, err := look(); done || err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-patience.Done():
-			return ctx.Err()
-		case <-s.Draining:
-			return ledger.ErrStopped
-		}
-	}
 }

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"parley/authority"
 	"parley/internal/identity"
 	"parley/internal/identity/approval"
@@ -41,8 +39,8 @@ func (s *Service) entries(ctx context.Context, clause string, args ...any) ([]en
 			return e, err
 		}
 		var stored spec.OutsideChange
-		if plain, ok := s.Key.Opaque(entryKey, e.ID).Open(sealed); !ok || json.Unmarshal(plain, &stored) != nil {
-			return e, fmt.Errorf("the entry of the outside agent %s was altered", e.Name)
+		if err := s.Key.Opaque(entryKey, e.ID).OpenJSON(sealed, &stored); err != nil {
+			return e, err
 		}
 		e.OutsideEntry, e.credential, e.Scheme, e.Status = stored.OutsideEntry, *stored.Credential, stored.Credential.Scheme, spec.OutsideActive
 		if suspended {
@@ -84,7 +82,7 @@ func (s *Service) Put(ctx context.Context, caller *identity.Caller, in *spec.ToO
 		}
 		old, err := s.entry(tx.Context(), in.Name)
 		if spec.CodeOf(err) == spec.NotFound {
-			err = s.checkRoomLeft(tx.Context())
+			err = s.checkCapacity(tx.Context())
 		}
 		if err != nil {
 			return plan, err
@@ -107,7 +105,7 @@ func (s *Service) Put(ctx context.Context, caller *identity.Caller, in *spec.ToO
 				change.ReviewBy = tx.Now().Add(spec.DefaultReviewTerm)
 			}
 			tx.Write(`INSERT INTO outside_agents VALUES ($1, $2, $3, FALSE, $4) ON CONFLICT (id) DO UPDATE SET entry = $3, suspended = FALSE, revision = $4`,
-				id, in.Name, s.Key.Opaque(entryKey, id).Seal(spec.MustEncode(&change)), old.Revision+1)
+				id, in.Name, s.Key.Opaque(entryKey, id).SealJSON(&change), old.Revision+1)
 			tx.Changed(anyCall)
 			return nil
 		}
@@ -120,7 +118,7 @@ func (s *Service) Put(ctx context.Context, caller *identity.Caller, in *spec.ToO
 	return stored.OutsideAgent, err
 }
 
-func (s *Service) checkRoomLeft(ctx context.Context) error {
+func (s *Service) checkCapacity(ctx context.Context) error {
 	count, err := store.One(ctx, s.db, store.Value[int64], `SELECT count(*) FROM outside_agents`)
 	if err == nil && count >= spec.MaxOutsideAgents {
 		return spec.Errorf(spec.TooLarge, "the registry holds %d outside agents; remove one first", spec.MaxOutsideAgents)

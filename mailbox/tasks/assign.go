@@ -2,63 +2,15 @@ package tasks
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
-	"slices"
-	"strings"
 	"time"
 
 	"parley/authority/relations"
-	"parley/internal/identity"
-	"parley/internal/identity/account"
-	"parley/internal/ledger"
 	"parley/internal/store"
 	"parley/roomserver"
 	"parley/roomserver/rules"
 	"parley/spec"
 )
-
-// FindRoom returns the DM of the people who answer for the caller and for a recipient.
-func (s *Service) FindRoom(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.TaskRoomRequest]) (found spec.TaskRoom, err error) {
-	name := strings.ToLower(strings.TrimPrefix(strings.TrimSpace(in.Body.To), "@"))
-	if found.To = spec.Address(name); spec.IsPersonID(name) {
-		person, _ := s.Directory.Find(ctx, name) // If there is none, the address is not valid.
-		found.To = person.Address()
-	} else if !strings.Contains(name, "@") {
-		found.To += spec.Address("@" + s.domain)
-	}
-	if !found.To.Valid() {
-		return found, spec.Errorf(spec.NotFound, "%.80q names nobody; a person is name or name@domain, and an agent is owner/name", in.Body.To)
-	}
-	var owner spec.Profile
-	if caller.Agent() == "" {
-		owner, err = s.Partners.LookUp(ctx, caller, &spec.OfPerson{Person: string(found.To.Owner())})
-	} else if err = s.Ledger.Do(ctx, func(tx *ledger.Tx) error { return s.mayAssign(tx, caller, "", false, found.To) }); err == nil {
-		owner.PersonID, err = s.idOf(ctx, found.To.Owner())
-	}
-	if err = cmp.Or(err, s.checkEnrolled(ctx, owner.PersonID, found.To)); err != nil {
-		return found, err
-	}
-	if found.To.IsAgent() && cmp.Or(in.Body.Class, spec.Managed) != spec.Managed {
-		return found, invalid("an agent has no keys to an encrypted DM; assign the task in an encrypted room that it is in")
-	}
-	found.RoomID, err = s.Rooms.FindDM(ctx, caller, spec.NewDM{People: []spec.PersonID{owner.PersonID}, Class: in.Body.Class}, findRoom)
-	if code := spec.CodeOf(err); caller.Agent() != "" && found.To.Home() != s.domain && (code == spec.NotFound || code == spec.Forbidden) {
-		err = spec.Errorf(spec.Forbidden, "an agent cannot invite a guest; its owner must first open a DM with %s", found.To.Owner())
-	}
-	return found, err
-}
-
-// checkEnrolled refuses an agent of this domain that does not exist. Of a partner's, only its owner can say.
-func (s *Service) checkEnrolled(ctx context.Context, owner spec.PersonID, to spec.Address) error {
-	if handle, home := to.Split(); to.IsAgent() && home == s.domain {
-		if _, err := account.FindAgent(ctx, s.db, owner, handle); spec.CodeOf(err) != spec.NotFound {
-			return err
-		}
-		return spec.Errorf(spec.NotFound, "there is no agent %s; check its name with its owner", handle)
-	}
-	return nil
-}
 
 func (s *Service) prepareAssignment(e *roomserver.Event) error {
 	a := e.Parsed.(*spec.Assignment)
@@ -210,41 +162,4 @@ func (d *docket) judge(e *roomserver.Event, to spec.Address, offer *spec.TaskOff
 		TaskType: offer.Type, Resources: resourcesOf(offer.Intents), Class: e.Room.Class, Tools: offer.Tools, Budget: offer.Budget, Deadline: offer.Deadline,
 	}
 	return relations.Judge(d.tx, d.db, assignment)
-}
-
-// absence says why someone cannot take part in a task, or nothing if they can.
-func (d *docket) absence(t *task, who spec.Address) (string, error) {
-	ctx, room := d.tx.Context(), &t.change.Room
-	member := func(who spec.Address) (rules.Member, error) {
-		id, err := d.idOf(ctx, who)
-		if err != nil {
-			return rules.Member{}, err
-		}
-		return t.change.Member(id)
-	}
-	owner, err := member(who.Owner())
-	sees := slices.ContainsFunc(owner.Visible(), func(stay rules.Interval) bool { return stay.From <= t.assign.Seq && t.assign.Seq <= stay.Until })
-	switch awaited := owner.Membership == spec.Invited && room.Kind == spec.KindDM; {
-	case err != nil && spec.CodeOf(err) != spec.NotFound:
-		return "", err
-	case owner.Membership != spec.Joined && !awaited:
-		return string(who.Owner()) + " is not in the room", nil
-	case !sees && !awaited:
-		return string(who.Owner()) + " joined the room after the task was assigned", nil
-	case !who.IsAgent():
-		return "", nil
-	}
-	if err := d.checkEnrolled(ctx, owner.Person, who); spec.CodeOf(err) == spec.NotFound {
-		return "there is no such agent", nil
-	} else if err != nil {
-		return "", err
-	}
-	agent, err := member(who)
-	switch {
-	case agent.Membership == spec.Banned:
-		return "the agent is banned from the room", err
-	case agent.Membership != spec.Joined && room.ID.Encrypted():
-		return "the room is encrypted, and the agent is not in it", err
-	}
-	return "", err
 }

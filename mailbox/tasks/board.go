@@ -14,10 +14,6 @@ import (
 	"parley/spec"
 )
 
-func (s *Service) places(ctx context.Context, where string, args ...any) ([]place, error) {
-	return store.List(ctx, s.db, scanPlace, selectPlace+fromLive+where, args...)
-}
-
 const selectListed = selectPlace + `, b.created_at` + fromLive
 
 // page returns the places of a page of tasks, and the cursor of the next.

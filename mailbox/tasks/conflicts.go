@@ -17,8 +17,7 @@ import (
 
 // claimants returns a recipient's tasks whose intents count, with what this command has done to them.
 func (d *docket) claimants(recipient spec.Address) ([]*task, error) {
-	places, err := store.List(d.tx.Context(), d.db, scanPlace,
-		selectPlace+fromLive+`AND b.recipient_owner = $1 AND b.waiting_on <> '' AND b.recipient = $2 AND b.claims AND r.owner_domain = $3`, recipient.Owner(), recipient, d.domain)
+	places, err := d.places(d.tx.Context(), `AND b.recipient_owner = $1 AND b.waiting_on <> '' AND b.recipient = $2 AND b.claims AND r.owner_domain = $3`, recipient.Owner(), recipient, d.domain)
 	for i := 0; err == nil && i < len(places); i++ {
 		_, err = d.loadAt(places[i])
 	}

@@ -8,6 +8,7 @@ import (
 	"parley/internal/store"
 	"parley/mailbox/tasks/delivery"
 	"parley/roomserver"
+	"parley/roomserver/rules"
 	"parley/spec"
 )
 
@@ -80,4 +81,41 @@ func (s *Service) checkDeletion(e *roomserver.Event) error {
 		return spec.Errorf(spec.Conflict, "the task is not finished; it can be deleted once it is, or has been canceled")
 	}
 	return err
+}
+
+// absence says why someone cannot take part in a task, or nothing if they can.
+func (d *docket) absence(t *task, who spec.Address) (string, error) {
+	ctx, room := d.tx.Context(), &t.change.Room
+	member := func(who spec.Address) (rules.Member, error) {
+		id, err := d.idOf(ctx, who)
+		if err != nil {
+			return rules.Member{}, err
+		}
+		return t.change.Member(id)
+	}
+	owner, err := member(who.Owner())
+	sees := slices.ContainsFunc(owner.Visible(), func(stay rules.Interval) bool { return stay.From <= t.assign.Seq && t.assign.Seq <= stay.Until })
+	switch awaited := owner.Membership == spec.Invited && room.Kind == spec.KindDM; {
+	case err != nil && spec.CodeOf(err) != spec.NotFound:
+		return "", err
+	case owner.Membership != spec.Joined && !awaited:
+		return string(who.Owner()) + " is not in the room", nil
+	case !sees && !awaited:
+		return string(who.Owner()) + " joined the room after the task was assigned", nil
+	case !who.IsAgent():
+		return "", nil
+	}
+	if err := d.checkEnrolled(ctx, owner.Person, who); spec.CodeOf(err) == spec.NotFound {
+		return "there is no such agent", nil
+	} else if err != nil {
+		return "", err
+	}
+	agent, err := member(who)
+	switch {
+	case agent.Membership == spec.Banned:
+		return "the agent is banned from the room", err
+	case agent.Membership != spec.Joined && room.ID.Encrypted():
+		return "the room is encrypted, and the agent is not in it", err
+	}
+	return "", err
 }

@@ -55,6 +55,11 @@ func (t *task) concerns(who spec.Address) bool {
 	return false
 }
 
+// hiddenFrom reports whether the caller is an agent that has no part in the task. An agent knows only of its own.
+func (t *task) hiddenFrom(caller *identity.Caller) bool {
+	return caller.Agent() != "" && !t.concerns(caller.Member.Address())
+}
+
 // place is where the index says that a task is.
 type place struct {
 	task  spec.TaskID
@@ -72,6 +77,10 @@ const (
 func scanPlace(row store.Row) (p place, err error) {
 	err = row.Scan(&p.task, &p.room, &p.event)
 	return p, err
+}
+
+func (s *Service) places(ctx context.Context, where string, args ...any) ([]place, error) {
+	return store.List(ctx, s.db, scanPlace, selectPlace+fromLive+where, args...)
 }
 
 func (s *Service) find(ctx context.Context, id spec.TaskID) (place, error) {
@@ -161,7 +170,7 @@ func (d *docket) loadFor(change *roomserver.Change, p place, action policy.Actio
 	if err == nil {
 		t, err = d.load(change, assign)
 	}
-	if err == nil && change.Caller.Agent() != "" && !t.concerns(change.Caller.Member.Address()) {
+	if err == nil && t.hiddenFrom(change.Caller) {
 		err = errNoSuchTask
 	}
 	return t, record, concealing(err)

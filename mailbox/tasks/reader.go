@@ -51,7 +51,7 @@ func (r *reader) load(ctx context.Context, p place) (*task, error) {
 		return nil, err
 	}
 	t, err := newTask(assign, events)
-	if err == nil && r.me.IsAgent() && !t.concerns(r.me) {
+	if err == nil && t.hiddenFrom(r.caller) {
 		return nil, errNoSuchTask
 	}
 	return t, err

@@ -8,10 +8,10 @@ import (
 	"parley/spec"
 )
 
-// target returns the task that an event is about. An agent knows only of its own.
+// target returns the task that an event is about.
 func (s *Service) target(e *roomserver.Event) (*task, error) {
 	t, err := s.docketOf(e.Tx).load(e.Change, e.TargetEvent)
-	if err == nil && e.Caller.Agent() != "" && !t.concerns(e.Caller.Member.Address()) {
+	if err == nil && t.hiddenFrom(e.Caller) {
 		err = errNoSuchTask
 	}
 	return t, err

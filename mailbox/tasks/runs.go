@@ -163,7 +163,7 @@ func (s *Service) authorizeRun(t *task, b *delivery.Branch, record spec.AuditRec
 		if r.Grant, verdict, err = s.useGrant(t, b, r.Used); err != nil || verdict.Reason != "" {
 			return unauthorized(b, verdict), err
 		}
-		total := sum(r.Used, verdict.Allowance)
+		total := r.Used.Plus(verdict.Allowance)
 		r = run{Harness: c.Caller.Harness.ID, Grant: r.Grant, Allowance: total, Used: r.Used, Charged: total}
 		record.Details["grant"], record.Details["event"] = string(r.Grant), string(t.assign.ID)
 		c.Record(record)

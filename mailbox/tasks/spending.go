@@ -15,20 +15,6 @@ import (
 
 // A use of a grant is charged its whole allowance, and gets back what is known not to have been used.
 
-func sum(a, b spec.Usage) spec.Usage {
-	return spec.Usage{Tokens: a.Tokens + b.Tokens, SpendMicros: a.SpendMicros + b.SpendMicros}
-}
-
-func excess(a, b spec.Usage) spec.Usage {
-	return spec.Usage{Tokens: max(0, a.Tokens-b.Tokens), SpendMicros: max(0, a.SpendMicros-b.SpendMicros)}
-}
-
-func most(a, b spec.Usage) spec.Usage { return sum(b, excess(a, b)) }
-
-func orElse(given, usual spec.Usage) spec.Usage {
-	return spec.Usage{Tokens: cmp.Or(given.Tokens, usual.Tokens), SpendMicros: cmp.Or(given.SpendMicros, usual.SpendMicros)}
-}
-
 // useGrant prefers the owner's word on this very task. A task's budget can only narrow what the owner has allowed.
 func (s *Service) useGrant(t *task, b *delivery.Branch, used spec.Usage) (spec.GrantID, authority.Verdict, error) {
 	c, agent := t.change, t.change.Caller.Agent()
@@ -38,13 +24,11 @@ func (s *Service) useGrant(t *task, b *delivery.Branch, used spec.Usage) (spec.G
 		return "", authority.Verdict{}, err
 	}
 	narrowed := func(allowed spec.Usage) spec.Usage {
-		asked := excess(orElse(b.Budget, sum(used, allowed)), used)
-		return excess(allowed, excess(allowed, asked))
+		return b.Budget.Or(used.Plus(allowed)).Beyond(used).AtMost(allowed)
 	}
 	if i := slices.IndexFunc(lent, func(g authority.Grant[processTerms]) bool { return g.Affords(0) }); i >= 0 {
-		stated := lent[i].Terms.Budget
 		usual := authority.FullAllowance(cmp.Or(standing.Terms.Budget, spec.DefaultBudget))
-		allowance := narrowed(orElse(spec.Usage{Tokens: stated.Tokens, SpendMicros: stated.SpendMicros}, usual))
+		allowance := narrowed(lent[i].Terms.Budget.Total().Or(usual))
 		authority.Settle(c.Tx, lent[i].GrantID, spec.Usage{}, allowance)
 		return lent[i].GrantID, authority.Verdict{Allowance: allowance}, authority.Use(c.Tx, lent[i].GrantState, 0)
 	}
@@ -74,7 +58,7 @@ func (s *Service) reserved(ctx context.Context, agent *identity.Caller, grant sp
 		WHERE b.recipient_owner = $1 AND b.waiting_on = $2 AND `+unfinished+` AND u.room = b.room AND u.seq = b.seq AND u.agent = $3`, me.Owner(), me, agent.Agent())
 	for _, r := range runs {
 		if r.Grant == grant {
-			total = sum(total, excess(r.Charged, r.Used))
+			total = total.Plus(r.Charged.Beyond(r.Used))
 		}
 	}
 	return total, err
@@ -137,9 +121,9 @@ func (s *Service) account(e *roomserver.Event) error {
 		return err
 	}
 	if e.Provenance != nil {
-		r.Used = most(r.Used, e.Provenance.Used)
+		r.Used = r.Used.AtLeast(e.Provenance.Used)
 	}
-	charged := most(r.Charged, r.Used)
+	charged := r.Charged.AtLeast(r.Used)
 	switch e.Type {
 	case spec.TaskStart:
 		r.Starts, r.Silent = r.Starts+1, true

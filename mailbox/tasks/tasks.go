@@ -16,6 +16,7 @@ import (
 	"parley/authority"
 	"parley/internal/identity"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/policy"
 	"parley/internal/store"
 	"parley/mailbox"
@@ -74,7 +75,7 @@ type Service struct {
 
 	opens     authority.Kind[exactly]
 	processes authority.Kind[processTerms]
-	watchers  watchers
+	waiters   longpoll.Waiters
 
 	// These belong to the sequencer.
 	docket *docket
@@ -88,7 +89,6 @@ func New(parts Parts) *Service {
 		opens:     authority.KindOf[exactly](parts.Grants, spec.TaskOpenGrant),
 		processes: authority.KindOf[processTerms](parts.Grants, spec.TaskProcessGrant),
 	}
-	s.watchers.all = map[spec.HarnessID]map[chan struct{}]spec.TaskID{}
 	s.register()
 	s.share()
 	s.followRooms()

@@ -2,12 +2,13 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"parley/internal/identity"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/mailbox/tasks/delivery"
 	"parley/spec"
 )
@@ -44,56 +45,15 @@ func (d *docket) note(t *task, b *delivery.Branch) error {
 // announce runs on the sequencer's goroutine, after each commit.
 func (s *Service) announce(commit ledger.Commit) {
 	if commit.Foreign || commit.Elsewhere && slices.ContainsFunc(commit.Entries, func(e *ledger.Entry) bool { return e.Type != spec.Message }) {
-		s.watchers.wake(func(spec.TaskID) bool { return true })
+		s.waiters.WakeAll()
 	}
-	if s.docket = nil; len(s.moved) == 0 {
-		return
-	}
-	s.watchers.wake(func(id spec.TaskID) bool {
-		return slices.ContainsFunc(s.moved, func(m movement) bool { return m.task == id })
-	})
 	for _, moved := range s.moved {
+		s.waiters.Wake(string(moved.task))
 		for _, agent := range moved.agents {
 			s.Mailbox.Hint(moved.room, agent)
 		}
 	}
-	s.moved = nil
-}
-
-type watchers struct {
-	mu  sync.Mutex
-	all map[spec.HarnessID]map[chan struct{}]spec.TaskID
-}
-
-func (w *watchers) wake(moved func(spec.TaskID) bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, ofHarness := range w.all {
-		for wake, id := range ofHarness {
-			if len(wake) == 0 && moved(id) {
-				wake <- struct{}{}
-			}
-		}
-	}
-}
-
-func (w *watchers) add(harness spec.HarnessID, id spec.TaskID) (wake chan struct{}, remove func(), err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.all[harness]) >= spec.MaxSockets {
-		return nil, nil, spec.Errorf(spec.RateLimited, "this device is already waiting for %d tasks", spec.MaxSockets)
-	} else if w.all[harness] == nil {
-		w.all[harness] = map[chan struct{}]spec.TaskID{}
-	}
-	wake = make(chan struct{}, 1)
-	w.all[harness][wake] = id
-	return wake, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if delete(w.all[harness], wake); len(w.all[harness]) == 0 {
-			delete(w.all, harness)
-		}
-	}, nil
+	s.docket, s.moved = nil, nil
 }
 
 // watch calls look, again each time that the task moves, and a last time when patience runs out.
@@ -101,24 +61,15 @@ func (s *Service) watch(ctx context.Context, caller *identity.Caller, id spec.Ta
 	if done, err := look(); done || err != nil || patience == 0 {
 		return err
 	}
-	wake, remove, err := s.watchers.add(caller.Harness.ID, id)
-	if err != nil {
-		return err
-	}
-	defer remove()
-	timeout := time.After(patience)
-	for last := false; ; {
-		if done, err := look(); done || last || err != nil {
-			return err
+	device := string(caller.Harness.ID) // It is watched only to be counted.
+	err := s.waiters.Await(ctx, s.Draining, patience, func(w *longpoll.Waiter) (bool, error) {
+		if w.Watch(string(id), device) && s.waiters.Count(device) > spec.MaxSockets {
+			return false, spec.Errorf(spec.RateLimited, "this device is already waiting for %d tasks", spec.MaxSockets)
 		}
-		select {
-		case <-wake:
-		case <-timeout:
-			last = true
-		case <-s.Draining:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return look()
+	})
+	if errors.Is(err, ledger.ErrStopped) { // The task as it last stood is still an answer.
+		return nil
 	}
+	return err
 }
