@@ -30,15 +30,25 @@ func (d *docket) catchUp(t *task) error {
 func (d *docket) pay(t *task) error {
 	for i := range t.branches {
 		for fact, owed := t.branches[i].Owed(d.tx.Now()); owed; fact, owed = t.branches[i].Owed(d.tx.Now()) {
+			assert := d.assert
 			if fact.State == spec.TaskQuarantined {
-				d.tx.Record(spec.AuditRecord{Action: "task.quarantine", Allowed: true, Resource: string(t.id), Reason: fact.Reason})
+				assert = d.quarantine
 			}
-			if err := d.assert(t, fact); err != nil {
+			if err := assert(t, fact); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// quarantine leaves a branch to its assigner, who may have gone already.
+func (d *docket) quarantine(t *task, fact spec.TaskFact) error {
+	d.tx.Record(spec.AuditRecord{Action: "task.quarantine", Allowed: true, Resource: string(t.id), Reason: fact.Reason})
+	if err := d.assert(t, fact); err != nil {
+		return err
+	}
+	return d.noteDepartures(t, t.branches.Branch(fact.Recipient))
 }
 
 // settle asserts all that follows from what a command has done to a task.
@@ -52,11 +62,12 @@ func (d *docket) settle(t *task) error {
 	return err
 }
 
+// noteDepartures asserts what follows for a branch if a party has gone. The rules say which of the states can follow now.
 func (d *docket) noteDepartures(t *task, b *delivery.Branch) error {
 	for _, party := range []struct {
 		who  spec.Address
 		then spec.TaskState
-	}{{b.Assigner.Owner(), spec.TaskCancelRequested}, {b.Recipient, spec.TaskDeadLettered}} {
+	}{{b.Assigner.Owner(), spec.TaskCancelRequested}, {b.Assigner.Owner(), spec.TaskFailedTerminal}, {b.Recipient, spec.TaskDeadLettered}} {
 		fact := spec.TaskFact{Recipient: b.Recipient, State: party.then, Time: d.tx.Now()}
 		if _, err := b.Step(fact); err != nil {
 			continue

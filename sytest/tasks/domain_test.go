@@ -59,6 +59,7 @@ func TestDeliveryAndRevocation(t *testing.T) {
 
 		aRevokedRelationshipReleasesNothing, aRevokedGrantStopsTheWork, aRevokedAssignersDeviceSendsItBack, aRevokedHarnessIsNotRerouted,
 		aPausedAgentWaits, aRemovedAgentsTasksAreDeadLetters, leavingTheRoomEndsAPartInIt, anOffboardedAssignersTasksAreCanceled, aNewPolicyBindsTheNextRelease,
+		aQuarantineDoesNotOutlastItsAssigner,
 
 		aStolenDevicesTaskWaitsForItsJudgment, aTaskSurvivesAKill, deletionAndRetentionEraseUnlessHeld, retentionEndsAConflictWhateverIsHeld,
 	)

@@ -123,6 +123,33 @@ func leavingTheRoomEndsAPartInIt(f firm) {
 	refused(f.T, try(f.alice, spec.OpenTask, deleted.named()), spec.NotFound, "no such task")
 }
 
+func aQuarantineDoesNotOutlastItsAssigner(f firm) {
+	room, agent := f.alice.found(f.bob, f.carol), f.bob.newAgent()
+	running := func(assigner member) job {
+		j := assigner.assignIn(room, spec.Assignment{}, agent)
+		f.bob.must(j, spec.TaskAccept, plain)
+		agent.start(j, 1)
+		return j
+	}
+	contradict := func(j job) {
+		agent.must(j, spec.TaskComplete, result(1, "One thing"))
+		agent.must(j, spec.TaskFail, result(1, "Another"))
+	}
+	before, after, ofAlice := running(f.carol), running(f.carol), running(f.alice)
+	contradict(before)
+	contradict(ofAlice)
+	f.bob.is(before, spec.TaskQuarantined)
+
+	f.alice.about(spec.MemberRemove, room, f.carol)
+	f.bob.awaitState(after, spec.TaskCancelRequested)
+	contradict(after)
+	for _, j := range []job{before, after} {
+		task := f.bob.awaitState(j, spec.TaskFailedTerminal)
+		require.Contains(f, task.Facts[len(task.Facts)-1].Reason, "carol@localhost is not in the room")
+	}
+	f.alice.is(ofAlice, spec.TaskQuarantined)
+}
+
 func anOffboardedAssignersTasksAreCanceled(f firm) {
 	dave, worker := personAt(f.T, f.server, "dave"), f.bob.newAgent()
 	j := dave.assign(worker, spec.TaskTerms{})
