@@ -45,12 +45,17 @@ func (s *Service) Disown(tx *ledger.Tx, issuer spec.PersonID) error {
 
 // end is the one way in which grants end. The condition's arguments start at $3.
 func end(tx *ledger.Tx, why spec.Ending, where string, args ...any) {
-	tx.Write(`
-		UPDATE grants SET ended_at = $1, ending = $2 WHERE ended_at = 0 AND id IN (
-			WITH RECURSIVE line (id) AS (
-				SELECT id FROM grants WHERE ended_at = 0 AND `+where+`
-				UNION SELECT child.id FROM line CROSS JOIN grants child WHERE child.parent = line.id)
-			SELECT id FROM line)`, slices.Concat([]any{tx.Now().UnixMilli(), why}, args)...)
+	tx.Write(`UPDATE grants SET ended_at = $1, ending = $2 WHERE ended_at = 0 AND id IN (`+withDescendants(`ended_at = 0 AND `+where)+`)`,
+		slices.Concat([]any{tx.Now().UnixMilli(), why}, args)...)
+}
+
+// withDescendants is a query for the IDs of some grants, and of all that descend from them.
+func withDescendants(where string) string {
+	return `
+		WITH RECURSIVE family (id) AS (
+			SELECT id FROM grants WHERE ` + where + `
+			UNION SELECT child.id FROM family CROSS JOIN grants child WHERE child.parent = family.id)
+		SELECT id FROM family`
 }
 
 // EndAccess ends what people or agents hold and have lent, and takes them out of every

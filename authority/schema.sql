@@ -29,6 +29,7 @@ CREATE INDEX grants_by_holder ON grants (holder, kind, created_at);
 CREATE INDEX live_by_holder ON grants (holder, kind, created_at) WHERE ended_at = 0;
 CREATE INDEX grants_by_subject ON grants (subject);
 CREATE INDEX grants_by_parent ON grants (parent);
+CREATE INDEX ended_grants ON grants (kind, ended_at, id) WHERE ended_at <> 0 AND parent = '';
 
 -- When each turn of a grant was taken, for its hourly rate.
 CREATE TABLE grant_turns (

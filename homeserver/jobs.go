@@ -26,6 +26,7 @@ func (s *Server) backgroundJobs() []job {
 		job{"erase and index", time.Second, s.alone(s.search.Maintain)},
 		job{"move senders' read markers", time.Second, s.alone(s.rooms.MarkSends)},
 		job{"expire what is past its retention", 2 * time.Second, s.alone(s.afterRespite(s.legal.Expire))},
+		job{"expire leases that are past retention", 2 * time.Second, s.alone(s.afterRespite(s.legal.ExpireLeases))},
 		job{"write exports", time.Second, s.alone(s.legal.Export)},
 		job{"archive expired rooms", time.Second, s.rooms.ArchiveExpired},
 		job{"collect orphaned objects", 5 * time.Second, s.alone(s.files.CollectOrphans)},

@@ -76,12 +76,14 @@ type Service struct {
 	db     *store.DB
 	active *ledger.Cache[[]roomserver.Hold]
 	// expireAt belongs to [Service.Expire].
-	expireAt time.Time
+	expireAt   time.Time
+	leasePurge leasePurge
 }
 
 // Attach makes rooms respect holds and declare their retention. Call it before the ledger runs.
 func (s *Service) Attach() {
 	s.db, s.active = s.Ledger.DB(), ledger.NewCache[[]roomserver.Hold](s.Ledger)
+	s.leasePurge.startOver = ledger.NewChore(s.Ledger, allHolds)
 	s.Rooms.Respect(s.activeHolds)
 	s.Rooms.AddPart(roomserver.Part{Name: "retention", Live: true, Read: s.declareRetention, Adopt: s.adoptRetention})
 }

@@ -177,8 +177,7 @@ func (s *Service) conclude(tx *ledger.Tx, e *effect, record spec.AuditRecord, o 
 	if toldGuard {
 		return nil
 	}
-	_, err := s.Leases.Finish(tx, e.CallID, told, result)
-	return err
+	return s.Leases.Finish(tx, e.CallID, told, result)
 }
 
 // errOvertaken refuses a step that another has made pointless.

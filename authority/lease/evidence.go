@@ -14,12 +14,17 @@ import (
 // Of returns the leases that any of some people or agents issued or held, oldest first.
 func (s *Service) Of(ctx context.Context, people []spec.PersonID) ([]spec.GrantID, error) {
 	return store.List(ctx, s.db, store.Value[spec.GrantID],
-		`SELECT id FROM grants WHERE kind = $2 AND (issuer = ANY($1) OR holder = ANY($1)) ORDER BY created_at, id`, store.Strings(people), spec.LeaseGrant)
+		`SELECT id FROM grants WHERE kind IN ($2, $3) AND (issuer = ANY($1) OR holder = ANY($1)) ORDER BY created_at, id`,
+		store.Strings(people), spec.LeaseGrant, hiddenKind)
 }
 
 // Evidence returns a lease with every ask and fact that it ever had.
 func (s *Service) Evidence(ctx context.Context, id spec.GrantID) (spec.Lease, error) {
 	grant, err := s.leases.Get(ctx, id)
+	if spec.CodeOf(err) == spec.NotFound {
+		grant, err = s.hidden.Get(ctx, id)
+		grant.Kind = spec.LeaseGrant
+	}
 	if err != nil {
 		return spec.Lease{}, err
 	}

@@ -53,6 +53,7 @@ type Service struct {
 	directory *identity.Directory
 	approvals *approval.Service
 	leases    authority.Kind[terms]
+	hidden    authority.Kind[terms]
 	proxies   authority.Kind[spec.NewProxy]
 	recent    *lru.Cache[spec.GrantID, remembered]
 	signer    spec.Signer
@@ -71,8 +72,9 @@ func New(l *ledger.Ledger, directory *identity.Directory, approvals *approval.Se
 	recent, _ := lru.New[spec.GrantID, remembered](rememberedLeases) // Fails only for a size below 1.
 	return &Service{
 		checks: checks, db: l.DB(), ledger: l, directory: directory, approvals: approvals, recent: recent,
-		leases: authority.KindOf[terms](grants, spec.LeaseGrant), proxies: authority.KindOf[spec.NewProxy](grants, spec.ProxyGrant),
-		signer: key.Signer(spec.LeaseKey), sealer: key.Opaque("lease-records", ""), digestKey: key.Secret("lease-digests"),
+		leases: authority.KindOf[terms](grants, spec.LeaseGrant), hidden: authority.KindOf[terms](grants, hiddenKind),
+		proxies: authority.KindOf[spec.NewProxy](grants, spec.ProxyGrant),
+		signer:  key.Signer(spec.LeaseKey), sealer: key.Opaque("lease-records", ""), digestKey: key.Secret("lease-digests"),
 	}
 }
 

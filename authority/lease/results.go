@@ -43,14 +43,19 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 }
 
 // Finish takes the result of a brokered call, within the command that records it.
-func (s *Service) Finish(tx *ledger.Tx, callID string, outcome spec.CallOutcome, result []byte) (spec.GuardRecord, error) {
+func (s *Service) Finish(tx *ledger.Tx, callID string, outcome spec.CallOutcome, text []byte) error {
 	decided, leases, err := s.allowed(tx.Context(), callID)
-	if err != nil {
-		return spec.GuardRecord{}, err
-	} else if !decided.Record.Yields {
-		return s.finish(tx, leases, decided, outcome, rules.Result{Digest: spec.ResultDigest(result)})
+	if spec.CodeOf(err) == spec.NotFound { // An effect can stay unknown for longer than retention keeps its lease.
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return s.finish(tx, leases, decided, outcome, read(outcome, result))
+	result := rules.Result{Digest: spec.ResultDigest(text)}
+	if decided.Record.Yields {
+		result = read(outcome, text)
+	}
+	_, err = s.finish(tx, leases, decided, outcome, result)
+	return err
 }
 
 func read(outcome spec.CallOutcome, text []byte) rules.Result {

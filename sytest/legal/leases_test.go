@@ -3,6 +3,7 @@ package legal_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,5 +55,55 @@ func TestAnExportHasItsCustodiansLeases(t *testing.T) {
 		}
 		require.False(t, strings.Contains(fmt.Sprintf("%s", e.files), "of carol"))
 		require.Empty(t, f.export("Acme", "jsonl", "--through", "2020-12-31").names("evidence/lease", ""))
+	})
+}
+
+func TestRetentionErasesLeasesThatNoHoldCovers(t *testing.T) {
+	withFirm(t, func(t *testing.T, f firm) {
+		work := func(who *sdk.Client, name string) spec.GrantID {
+			mission := spec.Mission{Objective: "The notes of " + name, Allow: []spec.MissionRule{{Action: "notes:read", Resource: []byte(`{"id": "n1"}`)}}}
+			lease := rig.MustCall(t, who, spec.StartLease, body(mission)).LeaseID
+			part := rig.MustCall(t, who, spec.DelegateLease, &spec.ToLease[spec.Mission]{OfLease: spec.OfLease{Lease: lease}, Body: mission}).LeaseID
+			for id, code := range map[string]spec.Code{"n1": "", "n2": spec.ApprovalPending} {
+				_, _, err := who.Guard(part).Run(t.Context(), spec.GuardedCall{Action: "notes:read", Resource: fmt.Appendf(nil, `{"id": %q}`, id)},
+					func(context.Context, jsontext.Value) ([]byte, error) { return nil, nil })
+				require.Equal(t, code, spec.CodeOf(err))
+			}
+			return lease
+		}
+		const family = `(SELECT id FROM grants WHERE $1 IN (id, parent))`
+		rows := func() (counts []int) {
+			for _, table := range []string{"grants", "lease_calls", "lease_asks", "lease_facts"} {
+				counts = append(counts, f.count(`SELECT count(*) FROM `+table))
+			}
+			return counts
+		}
+		receipts := func() int { return f.count(`SELECT count(*) FROM approval_receipts`) }
+		held, unheld, young := work(f.bob, "bob"), work(f.carol, "carol"), work(f.carol, "carol, lately")
+		rig.MustCall(t, f.bob, spec.CompleteLease, &spec.OfLease{Lease: held})
+		rig.MustCall(t, f.carol, spec.CompleteLease, &spec.OfLease{Lease: unheld})
+		rig.MustCall(t, f.carol, spec.CompleteLease, &spec.OfLease{Lease: young})
+		hold := f.hold("Acme", "bob")
+		f.MustCLI(t, "alice", "retention", "set", "30d")
+		require.Equal(t, []int{6, 6, 3, 6}, rows())
+		approved := receipts()
+
+		f.MustSQL(t, fmt.Sprintf(`UPDATE grants SET created_at = created_at - %[1]d, ended_at = ended_at - %[1]d WHERE id NOT IN `, int64(40*aDay*1000))+
+			strings.ReplaceAll(family, "$1", "'"+string(young)+"'"))
+		rig.Eventually(t, "carol's old lease is erased", func() bool { return f.count(`SELECT count(*) FROM `+family+` f`, string(unheld)) == 0 })
+		require.Equal(t, []int{4, 4, 2, 4}, rows())
+		require.Equal(t, approved-1, receipts())
+		require.Len(t, rig.MustCall(t, f.carol, spec.ListLeases, &spec.LeaseQuery{Ended: true}).Leases, 2)
+
+		// Bob cannot tell that his is kept.
+		require.Empty(t, rig.MustCall(t, f.bob, spec.ListLeases, &spec.LeaseQuery{Ended: true}).Leases)
+		_, err := sdk.Call(t.Context(), f.bob, spec.ListGuarded, &spec.GuardQuery{OfLease: spec.OfLease{Lease: held}})
+		rig.MustBeRefused(t, "a hidden lease", err, spec.NotFound, "no such lease")
+		e := f.export("Acme", "jsonl")
+		require.Len(t, e.names("evidence/lease", ""), 2)
+		require.Contains(t, string(e.files["index.html"]), "The notes of bob")
+
+		require.NoError(t, release(t, f.legal, hold))
+		rig.Eventually(t, "bob's is erased too", func() bool { return slices.Equal(rows(), []int{2, 2, 1, 2}) })
 	})
 }

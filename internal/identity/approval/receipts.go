@@ -39,3 +39,10 @@ func (s *Service) proof(ctx context.Context, where string, args ...any) (spec.Pr
 	}
 	return proof, err
 }
+
+// EraseReceipts goes with the erasure of what they approved. The audit log still has their hashes.
+func EraseReceipts(tx *ledger.Tx, hashes ...string) {
+	if len(hashes) > 0 {
+		tx.Write(`DELETE FROM approval_receipts WHERE transaction_hash = ANY($1)`, hashes)
+	}
+}

@@ -15,7 +15,7 @@ CREATE TABLE approvals (
 CREATE INDEX approvals_by_person ON approvals (person);
 CREATE INDEX approvals_by_expiry ON approvals (expires_at);
 
--- Kept for good. The audit log names each by its transaction's hash.
+-- Kept for good, unless retention erases the lease that one is for. The audit log names each by its transaction's hash.
 CREATE TABLE approval_receipts (
     transaction_hash TEXT PRIMARY KEY,
     exact_text TEXT NOT NULL, -- encrypted
