@@ -109,7 +109,7 @@ func (g Guard) Await(ctx context.Context, ask string) error {
 		if err != nil || current.State != spec.LeaseAskPending {
 			return err
 		}
-		if err := sleep(ctx, approvalPoll); err != nil {
+		if err := Sleep(ctx, approvalPoll); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func (c *Client) AwaitExport(ctx context.Context, id string, progress func(spec.
 			return export, spec.Errorf(spec.Conflict, "the export is %s. %s", export.State, export.Problem)
 		}
 		progress(export)
-		if err := sleep(ctx, exportPoll); err != nil {
+		if err := Sleep(ctx, exportPoll); err != nil {
 			return export, err
 		}
 	}

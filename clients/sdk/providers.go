@@ -29,7 +29,7 @@ func (c *Client) ConnectAccount(ctx context.Context, asked spec.NewConnection, c
 	}
 	for interval := time.Duration(attempt.IntervalMS) * time.Millisecond; err == nil; {
 		var progress spec.ConnectionProgress
-		if err = sleep(ctx, interval); err == nil {
+		if err = Sleep(ctx, interval); err == nil {
 			progress, err = Call(ctx, c, spec.FinishConnection, &spec.WithBody[spec.ConnectionAnswer]{Body: answer})
 		}
 		if progress.Connection != nil {

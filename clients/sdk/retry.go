@@ -81,10 +81,11 @@ func (o *outage) wait(ctx context.Context, cause error) error {
 	if o.limit != 0 && time.Since(o.since)+pause > o.limit {
 		return cause
 	}
-	return sleep(ctx, pause)
+	return Sleep(ctx, pause)
 }
 
-func sleep(ctx context.Context, pause time.Duration) error {
+// Sleep waits, or returns why ctx ended first.
+func Sleep(ctx context.Context, pause time.Duration) error {
 	select {
 	case <-time.After(pause):
 		return nil

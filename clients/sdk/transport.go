@@ -56,7 +56,7 @@ func (c *Client) perform(ctx context.Context, r *request, use func(answer []byte
 		if err := attempt(); approvalURL(err) != awaited {
 			return err
 		}
-		if err := sleep(ctx, approvalPoll); err != nil {
+		if err := Sleep(ctx, approvalPoll); err != nil {
 			return err
 		}
 	}
