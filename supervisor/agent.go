@@ -62,13 +62,6 @@ func (a *agent) places() int { return max(1, cap(a.workers)/2) }
 
 func (a *agent) poke() { nudge(a.poked) }
 
-func nudge(sleeper chan<- struct{}) {
-	select {
-	case sleeper <- struct{}{}:
-	default:
-	}
-}
-
 // run works until ctx ends or the agent is revoked. A harness that is running
 // outlasts a broken connection, so the dispatcher and the clerk do too.
 func (a *agent) run(ctx context.Context) {
@@ -107,7 +100,7 @@ func (a *agent) stayConnected(ctx context.Context, d *dispatcher) (revoked bool)
 		case spec.InvalidCursor: // The server was restored from a backup.
 			report(ctx, a.log, "cannot erase the inbox", a.inbox.Reset(ctx))
 		}
-		if !pause(ctx, waits.NextBackOff()) {
+		if sdk.Sleep(ctx, waits.NextBackOff()) != nil {
 			return false
 		}
 	}
@@ -200,21 +193,4 @@ func refused(err error) bool {
 		return false
 	}
 	return !sdk.Temporary(err)
-}
-
-// every does work at once, and then after each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, work func(context.Context)) {
-	for work(ctx); pause(ctx, interval); {
-		work(ctx)
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -41,7 +41,8 @@ func (a *agent) takeUp(ctx context.Context) {
 		return
 	}
 	aside, err := a.inbox.Aside(ctx)
-	if report(ctx, a.log, "cannot read the inbox", err); err != nil {
+	if err != nil {
+		report(ctx, a.log, "cannot read the inbox", err)
 		a.noneAside.Store(false)
 	}
 	for room, seq := range aside {

@@ -17,7 +17,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -188,22 +187,4 @@ func (s *supervisor) close(dir string) {
 	}
 	_ = s.bells.Remove(p.queue.Bell()) // It may not have been added.
 	report(context.Background(), p.log, "cannot close the profile", errors.Join(p.queue.Close(), p.release()))
-}
-
-// start runs work beside the caller. Stop ends it, and waits until it has.
-func start(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// report logs an error, unless it only says that ctx has ended.
-func report(ctx context.Context, log *slog.Logger, what string, err error) {
-	if err != nil && ctx.Err() == nil {
-		log.Warn(what, "cause", err)
-	}
 }

@@ -164,7 +164,8 @@ func (c *clerk) startJobs(ctx context.Context) {
 }
 
 func (c *clerk) finish(j *job) {
-	if delete(c.busy, j.id); j.held.TaskID != "" {
+	delete(c.busy, j.id)
+	if j.held.TaskID != "" {
 		c.held[j.id] = j.held
 	}
 	next := rest{revision: j.branch().Revision, since: time.Now(), length: errorWait}

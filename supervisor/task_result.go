@@ -52,7 +52,8 @@ func (j *job) deliver(ctx context.Context) error {
 	if j.holdsLease() && spec.CodeOf(refusal) != spec.StaleRevision {
 		return j.withdraw(ctx, refusal)
 	}
-	if j.held.Report.Content.Fence, j.held.Fence = 0, 0; j.held.Report.Type == spec.TaskFail {
+	j.held.Report.Content.Fence, j.held.Fence = 0, 0
+	if j.held.Report.Type == spec.TaskFail {
 		j.held.Report, j.held.Files = nil, nil
 	} else {
 		j.log.Info("the task's result waits for a new lease", "task", j.id, "cause", refusal)

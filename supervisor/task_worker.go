@@ -22,7 +22,7 @@ const leaseMargin = spec.DefaultTaskLease * 2 / 3
 // work has the task released, takes its lease, and reports what the harness makes of it.
 func (j *job) work(ctx context.Context) error {
 	if j.needsWorker { // The place comes first, so that the server's yes is fresh when the harness starts.
-		leave, err := j.takePlace(ctx)
+		leave, err := take(ctx, j.workers)
 		if err != nil {
 			return err
 		}
@@ -51,8 +51,8 @@ func (j *job) work(ctx context.Context) error {
 	if j.held.Report != nil {
 		return j.conclude(ctx, *j.held.Report, j.held.Files)
 	}
-	j.held.Used = spec.Usage{Tokens: max(j.held.Used.Tokens, verdict.Used.Tokens), SpendMicros: max(j.held.Used.SpendMicros, verdict.Used.SpendMicros)}
-	turn.Allowance = remainder(verdict.Allowance, j.held.Used)
+	j.held.Used = j.held.Used.AtLeast(verdict.Used)
+	turn.Allowance = verdict.Allowance.Beyond(j.held.Used)
 	answer, err := j.attempt(ctx, turn)
 	failure, failed := errors.AsType[*harness.Error](err)
 	switch {
@@ -85,13 +85,13 @@ func (j *job) turnOf(ctx context.Context, texts []spec.ReleasedText) (turn harne
 		TaskID: j.id, Assigner: handleOf(j.task.Assigner), TaskTerms: j.task.TaskTerms, Data: texts[0].Data, Schema: texts[0].Schema,
 	}}
 	turn.Task.Deadline = j.branch().Deadline
-	latest, room := 0, int64(spec.MaxA2AFileBytes)
+	latest, bytesLeft := 0, int64(spec.MaxA2AFileBytes)
 	for i, text := range texts {
 		message := harness.Message{EventID: text.EventID, Type: text.Type, Sender: handleOf(text.By), Time: text.Time, Body: text.Body}
 		if i > 0 && text.Data != nil {
 			message.Data = []jsontext.Value{text.Data}
 		}
-		if message.Files, err = j.fetchAll(ctx, text.Files, &room); err != nil {
+		if message.Files, err = j.fetchAll(ctx, text.Files, &bytesLeft); err != nil {
 			return turn, err
 		}
 		if turn.Messages = append(turn.Messages, message); text.Type == spec.TaskReply {
@@ -142,7 +142,7 @@ func (j *job) prepareEffect(ctx context.Context) error {
 // watch renews the lease, and reports whether the harness had to stop before ctx ended. While
 // the server is down the harness carries on, within its allowance and its time.
 func (j *job) watch(ctx context.Context) (stopped bool) {
-	for pause(ctx, watchInterval) {
+	for sdk.Sleep(ctx, watchInterval) == nil {
 		if err := j.see(j.client.Task(ctx, j.id)); refused(err) || !j.holdsLease() || j.branch().State == spec.TaskCancelRequested {
 			return true
 		}

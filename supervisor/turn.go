@@ -56,7 +56,8 @@ func (a *agent) step(ctx context.Context, t *queue.Turn) {
 	}
 	// An answer that has been paid for is held until the disk takes it.
 	for err := a.inbox.Save(ctx, t); err != nil; err = a.inbox.Save(ctx, t) {
-		if report(ctx, log, "cannot save the turn", err); !pause(ctx, errorWait) {
+		report(ctx, log, "cannot save the turn", err)
+		if sdk.Sleep(ctx, errorWait) != nil {
 			return
 		}
 	}

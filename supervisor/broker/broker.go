@@ -74,7 +74,7 @@ type Broker struct {
 	cancel   context.CancelFunc
 	handlers sync.RWMutex // read-locked by each, so that Close can wait for them
 
-	mutex    sync.Mutex
+	mu       sync.Mutex
 	accounts map[[sha256.Size]byte]*account // by the hash of their capability
 	requests int
 	failure  error
@@ -124,15 +124,15 @@ func (b *Broker) Close() spec.Usage {
 // Failure returns why the latest request got no whole answer, if it did not:
 // an [ErrBudgetSpent], a [*ModelError], or what was wrong with the request.
 func (b *Broker) Failure() error {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	return b.failure
 }
 
 // HasSubagent reports whether a subagent of that name was given a capability.
 func (b *Broker) HasSubagent(name string) bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, account := range b.accounts {
 		if account.parent != nil && account.name == name {
 			return true
@@ -148,8 +148,8 @@ func (b *Broker) issue(holder *account) string {
 }
 
 func (b *Broker) payerOf(r *http.Request) *account {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, capability := range []string{r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")} {
 		if payer := b.accounts[sha256.Sum256([]byte(capability))]; payer != nil {
 			return payer
@@ -199,8 +199,8 @@ func (b *Broker) addSubagent(parent *account, body []byte) (Subagent, error) {
 		return Subagent{}, fmt.Errorf("a subagent's name is like a handle: %w", err)
 	}
 	share := b.budget.divide(parent, asked.Name)
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if len(b.accounts) > MaxSubagents {
 		return Subagent{}, fmt.Errorf("a turn has at most %d subagents", MaxSubagents)
 	}

@@ -22,16 +22,11 @@ type account struct {
 }
 
 func (a *account) left() spec.Usage {
-	left := minus(a.limit, a.used)
+	left := a.limit.Minus(a.used)
 	if a.parent != nil {
-		above := a.parent.left()
-		left = spec.Usage{Tokens: min(left.Tokens, above.Tokens), SpendMicros: min(left.SpendMicros, above.SpendMicros)}
+		return left.AtMost(a.parent.left())
 	}
 	return left
-}
-
-func minus(a, b spec.Usage) spec.Usage {
-	return spec.Usage{Tokens: a.Tokens - b.Tokens, SpendMicros: a.SpendMicros - b.SpendMicros}
 }
 
 // A budget charges each request the most that it could cost before it leaves, and
@@ -41,7 +36,7 @@ type budget struct {
 	price   Price
 	onUsage func(total spec.Usage)
 
-	mutex    sync.Mutex
+	mu       sync.Mutex
 	root     account
 	inFlight int
 	settled  chan struct{} // closed and replaced at each refund
@@ -51,13 +46,13 @@ type budget struct {
 // While others are in flight, it waits for their refunds rather than cut.
 func (b *budget) reserve(ctx context.Context, payer *account, wanted tokens) (tokens, error) {
 	for {
-		b.mutex.Lock()
+		b.mu.Lock()
 		granted := wanted
 		granted.output = 0
-		left := minus(payer.left(), b.price.of(granted))
+		left := payer.left().Minus(b.price.of(granted))
 		granted.output = min(wanted.output, left.Tokens, min(left.SpendMicros, million*million)*million/b.price.OutputMicros)
 		if granted == wanted || b.inFlight == 0 {
-			defer b.mutex.Unlock()
+			defer b.mu.Unlock()
 			if granted.output < min(wanted.output, minOutputTokens) {
 				return tokens{}, ErrBudgetSpent
 			}
@@ -66,7 +61,7 @@ func (b *budget) reserve(ctx context.Context, payer *account, wanted tokens) (to
 			return granted, nil
 		}
 		settled := b.settled
-		b.mutex.Unlock()
+		b.mu.Unlock()
 		select {
 		case <-settled:
 		case <-ctx.Done():
@@ -76,8 +71,8 @@ func (b *budget) reserve(ctx context.Context, payer *account, wanted tokens) (to
 }
 
 func (b *budget) settle(payer *account, reserved, actual tokens) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.inFlight--
 	b.replace(payer, reserved, actual)
 	close(b.settled)
@@ -85,9 +80,9 @@ func (b *budget) settle(payer *account, reserved, actual tokens) {
 }
 
 func (b *budget) replace(payer *account, before, after tokens) {
-	refund := minus(b.price.of(before), b.price.of(after))
+	refund := b.price.of(before).Minus(b.price.of(after))
 	for ; payer != nil; payer = payer.parent {
-		payer.used = minus(payer.used, refund)
+		payer.used = payer.used.Minus(refund)
 	}
 	if b.onUsage != nil {
 		b.onUsage(b.root.used)
@@ -96,14 +91,14 @@ func (b *budget) replace(payer *account, before, after tokens) {
 
 // divide opens an account with half of what its parent has left.
 func (b *budget) divide(parent *account, name string) *account {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	left := parent.left()
 	return &account{name: name, parent: parent, limit: spec.Usage{Tokens: max(0, left.Tokens/2), SpendMicros: max(0, left.SpendMicros/2)}}
 }
 
 func (b *budget) used() spec.Usage {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	return b.root.used
 }

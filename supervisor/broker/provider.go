@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"strings"
 
@@ -74,7 +73,7 @@ func (p Provider) WithDefaults() (Provider, error) {
 	switch {
 	case err != nil || address.Host == "" || address.User != nil || strings.ContainsAny(p.URL, "?#"):
 		return p, errors.New("the provider's URL must be like https://host or https://host/path, with no password or query")
-	case address.Scheme != "https" && (address.Scheme != "http" || !isLoopback(address.Hostname())):
+	case address.Scheme != "https" && (address.Scheme != "http" || !spec.IsLoopback(address.Hostname())):
 		return p, errors.New("the provider's URL must use https unless it is on this machine, or the key would travel in clear")
 	case min(p.Price.InputMicros, p.Price.OutputMicros) < 0 || max(p.Price.InputMicros, p.Price.OutputMicros) > maxPriceMicros:
 		return p, fmt.Errorf("a price must be between $0 and $%d for a million tokens", maxPriceMicros/million)
@@ -83,8 +82,6 @@ func (p Provider) WithDefaults() (Provider, error) {
 	}
 	return p, spec.CheckName("the model", p.Model)
 }
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // MaxRequestBytes is the size of the largest request that leaves half of an allowance for the answer.
 func (p Provider) MaxRequestBytes(allowance spec.Usage) int64 {

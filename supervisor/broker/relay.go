@@ -76,16 +76,16 @@ func (b *Broker) relay(ctx context.Context, w http.ResponseWriter, payer *accoun
 }
 
 func (b *Broker) setFailure(err error) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.failure = err
 }
 
 func (e *exchange) run(ctx context.Context, payer *account, body []byte) error {
-	e.mutex.Lock()
+	e.mu.Lock()
 	e.requests++
 	tooMany := e.requests > MaxRequests
-	e.mutex.Unlock()
+	e.mu.Unlock()
 	if tooMany {
 		return fmt.Errorf("%w: a turn makes at most %d", ErrBudgetSpent, MaxRequests)
 	}
@@ -137,7 +137,7 @@ func (e *exchange) send(ctx context.Context, body []byte) (*http.Response, error
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "parley")
-	e.dialect.authorise(request.Header, e.provider.Key)
+	e.dialect.authorize(request.Header, e.provider.Key)
 	response, err := client.Do(request)
 	if connected.Load() {
 		e.cost = e.reserved

@@ -29,7 +29,7 @@ const (
 type dialect struct {
 	defaultURL, defaultModel string
 	path                     string
-	authorise                func(header http.Header, key string)
+	authorize                func(header http.Header, key string)
 
 	passed      []string // fields that go on; other fields are dropped
 	refused     []string // fields that would change the meaning if they were dropped
@@ -43,7 +43,7 @@ type dialect struct {
 var dialects = map[Protocol]dialect{
 	Anthropic: {
 		defaultURL: "https://api.anthropic.com", defaultModel: "claude-sonnet-4-6", path: "/v1/messages",
-		authorise: func(header http.Header, key string) {
+		authorize: func(header http.Header, key string) {
 			header.Set("X-Api-Key", key)
 			header.Set("Anthropic-Version", "2023-06-01")
 		},
@@ -59,7 +59,7 @@ var dialects = map[Protocol]dialect{
 	},
 	OpenAI: {
 		defaultURL: "https://api.openai.com", defaultModel: "gpt-5.5", path: "/v1/responses",
-		authorise: func(header http.Header, key string) { header.Set("Authorization", "Bearer "+key) },
+		authorize: func(header http.Header, key string) { header.Set("Authorization", "Bearer "+key) },
 		passed: []string{
 			"input", "instructions", "stream", "temperature", "top_p", "reasoning", "text", "include",
 			"tools", "tool_choice", "parallel_tool_calls",

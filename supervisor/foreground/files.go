@@ -42,8 +42,8 @@ type listedFile struct {
 	Size     int64           `json:"size"`
 }
 
-func filesOf(event *spec.Event) (files []listedFile) {
-	for _, file := range spec.FilesOf(event.Content) {
+func filesOf(attachments []spec.Attachment) (files []listedFile) {
+	for _, file := range attachments {
 		if file.ArtifactID.Valid() {
 			files = append(files, listedFile{file.ArtifactID, file.Name, cmp.Or(file.PlainSize, file.Size)})
 		}
@@ -59,7 +59,8 @@ func (s *session) readFile(ctx context.Context, in readFileInput) (string, error
 	if err != nil {
 		return "", err
 	}
-	if s.noteRead(file.RoomID); file.Size > maxReadFileBytes {
+	s.noteRead(file.RoomID)
+	if file.Size > maxReadFileBytes {
 		return "", spec.Errorf(spec.TooLarge, "the file is too large to read here; the user can fetch it with 'parley file get'")
 	}
 	var content bytes.Buffer
@@ -74,16 +75,20 @@ func (s *session) readFile(ctx context.Context, in readFileInput) (string, error
 		return "", spec.Errorf(spec.InvalidRequest, "from is not that of a previous result")
 	}
 	page := strings.ToValidUTF8(text[in.From:min(len(text), in.From+maxReadBytes)], "")
+	next := in.From + len(page)
+	if next == len(text) {
+		next = 0
+	}
 	return render(struct {
 		Notice    string `json:"notice"`
 		Name      string `json:"untrusted_name"`
 		Text      string `json:"untrusted_text"`
 		Unscanned bool   `json:"unscanned,omitzero"`
 		From      int    `json:"from,omitzero"`
-	}{untrustedNotice, file.Name, page, file.Unscanned, (in.From + len(page)) % max(len(text), 1)})
+	}{untrustedNotice, file.Name, page, file.Unscanned, next})
 }
 
-func (f *Server) sendFile(s *session, ctx context.Context, in fileInput) (string, error) { //nolint:revive // It stands in for a method of session.
+func (s *session) sendFile(ctx context.Context, in fileInput) (string, error) {
 	message := messageInput{Room: in.Room, Body: cmp.Or(in.Body, in.Name), Thread: in.Thread, Subagent: in.Subagent}
 	if err := cmp.Or(spec.CheckFileName(in.Name), message.check()); err != nil {
 		return "", err
@@ -106,7 +111,7 @@ func (f *Server) sendFile(s *session, ctx context.Context, in fileInput) (string
 		return "", err
 	}
 	attachment.Lineage = lineage
-	result, err := f.submit(ctx, s, room, message, sdk.MessageWith(in.Body, attachment))
+	result, err := s.submit(ctx, room, message, sdk.MessageWith(in.Body, attachment))
 	if err != nil { // Otherwise it takes its owner's quota for a day.
 		_, _ = sdk.Call(ctx, s.client, spec.CancelUpload, &spec.OfArtifact{Artifact: attachment.ArtifactID})
 	}

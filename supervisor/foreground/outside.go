@@ -52,7 +52,7 @@ func (s *session) listOutside(ctx context.Context, in roomInput) (string, error)
 	return render(map[string]any{"notice": untrustedNotice, "untrusted_agents": descriptions})
 }
 
-func (f *Server) askOutside(s *session, ctx context.Context, in askInput) (string, error) { //nolint:revive // It stands in for a method of session.
+func (s *session) askOutside(ctx context.Context, in askInput) (string, error) {
 	message := messageInput{Room: in.Room, Body: in.Body, Subagent: in.Subagent}
 	if err := cmp.Or(message.check(), spec.CheckHandle(in.Agent), spec.CheckLine("continues", string(in.Continues), maxNameRunes)); err != nil {
 		return "", err
@@ -61,7 +61,7 @@ func (f *Server) askOutside(s *session, ctx context.Context, in askInput) (strin
 	if err != nil {
 		return "", err
 	}
-	return f.submit(ctx, s, room, message, sdk.Question(spec.Ask{Agent: in.Agent, Continues: in.Continues}, in.Body))
+	return s.submit(ctx, room, message, sdk.Question(spec.Ask{Agent: in.Agent, Continues: in.Continues}, in.Body))
 }
 
 func (s *session) readAnswer(ctx context.Context, in answerInput) (string, error) {

@@ -69,7 +69,7 @@ type message struct {
 }
 
 func messageOf(event *spec.Event) message {
-	return message{Event: event.EventID, Thread: event.Thread, Sender: event.Sender.Label(), Time: event.Time.Truncate(time.Second), Body: event.Body(), Files: filesOf(event)}
+	return message{Event: event.EventID, Thread: event.Thread, Sender: event.Sender.Label(), Time: event.Time.Truncate(time.Second), Body: event.Body(), Files: filesOf(spec.FilesOf(event.Content))}
 }
 
 type messagePage struct {

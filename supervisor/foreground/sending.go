@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/supervisor/ipc"
@@ -40,7 +38,7 @@ type sendResult struct {
 	Next  string       `json:"next,omitzero"`
 }
 
-func (f *Server) send(s *session, ctx context.Context, in messageInput) (string, error) { //nolint:revive // It stands in for a method of session.
+func (s *session) send(ctx context.Context, in messageInput) (string, error) {
 	if err := in.check(); err != nil {
 		return "", err
 	}
@@ -48,10 +46,10 @@ func (f *Server) send(s *session, ctx context.Context, in messageInput) (string,
 	if err != nil {
 		return "", err
 	}
-	return f.submit(ctx, s, room, in, sdk.Message(in.Body))
+	return s.submit(ctx, room, in, sdk.Message(in.Body))
 }
 
-func (f *Server) submit(ctx context.Context, s *session, room spec.RoomID, in messageInput, submission spec.Submission) (string, error) {
+func (s *session) submit(ctx context.Context, room spec.RoomID, in messageInput, submission spec.Submission) (string, error) {
 	submission.Thread = in.Thread
 	submission.Provenance = s.provenanceIn(room, in.Subagent)
 	message := queue.Outgoing{Agent: s.agent.Name, Room: room, Submission: submission}
@@ -59,22 +57,22 @@ func (f *Server) submit(ctx context.Context, s *session, room spec.RoomID, in me
 	if err := s.spend(in.Subagent); err != nil {
 		return "", err
 	}
-	if err := f.queue.PutOutgoing(ctx, s.agent.ID, message); err != nil {
+	if err := s.server.queue.PutOutgoing(ctx, s.agent.ID, message); err != nil {
 		s.refund(in.Subagent)
 		return "", err
 	}
 	receipt, err := s.client.Submit(ctx, room, submission)
 	if undecided(ctx, err) {
 		select {
-		case f.unconfirmed <- message:
+		case s.server.unconfirmed <- message:
 		default: // It is on the disk for the next start.
 		}
 		return render(sendResult{State: "queued", Next: "The server has not confirmed it. The supervisor will send it exactly once; do not send it again."})
 	}
-	f.settle(ctx, message)
+	s.server.settle(ctx, message)
 	if err != nil {
 		s.refund(in.Subagent)
-		return "", withRemedy(err, message)
+		return "", s.withRemedy(err, room, submission.Provenance)
 	}
 	result := sendResult{State: string(receipt.State), Event: receipt.EventID}
 	if receipt.State == spec.Forwarding {
@@ -95,78 +93,22 @@ func undecided(ctx context.Context, err error) bool {
 	return err != nil && spec.CodeOf(err) != spec.RateLimited && (sdk.Temporary(err) || spec.CodeOf(err) == "" && ctx.Err() != nil)
 }
 
-// settle takes a message out of the outbox. Should that fail, its key makes a repeat harmless.
-func (f *Server) settle(ctx context.Context, message queue.Outgoing) {
-	if err := f.queue.RemoveOutgoing(ctx, message.Submission.Key); err != nil {
-		f.log.ErrorContext(ctx, "cannot clear the outbox", "error", err)
-	}
-}
-
 // withRemedy adds the command that mends a grant. It names rooms by ID, since a
 // name is others' text and this is for pasting into a shell.
-func withRemedy(refusal error, message queue.Outgoing) error {
+func (s *session) withRemedy(refusal error, room spec.RoomID, provenance *spec.Provenance) error {
 	var flags string
 	if strings.Contains(refusal.Error(), string(spec.GrantSpeak)) {
-		flags = fmt.Sprintf("--room %s --speak", message.Room)
+		flags = fmt.Sprintf("--room %s --speak", room)
 	}
-	for _, source := range message.Submission.Provenance.Sources {
+	for _, source := range provenance.Sources {
 		if strings.Contains(refusal.Error(), string(source)) {
-			flags = fmt.Sprintf("--room %s --sink %s", source, message.Room)
+			flags = fmt.Sprintf("--room %s --sink %s", source, room)
 		}
 	}
 	if spec.CodeOf(refusal) != spec.Forbidden || flags == "" {
 		return refusal
 	}
-	return fmt.Errorf("%w. Use draft, or tell the user that they (not you) can allow it: parley agent allow %s %s", refusal, message.Agent, flags)
-}
-
-// resend repeats each unconfirmed message, in order, until the server decides.
-// One that it refuses becomes a draft, since its session cannot be told.
-func (f *Server) resend(ctx context.Context) {
-	for {
-		var message queue.Outgoing
-		select {
-		case message = <-f.unconfirmed:
-		case <-ctx.Done():
-			return
-		}
-		err := f.submitUntilDecided(ctx, message)
-		if err != nil && ctx.Err() != nil {
-			return
-		}
-		if err != nil {
-			f.log.WarnContext(ctx, "a queued message was refused; keeping it as a draft", "agent", message.Agent, "error", err)
-			sent := message.Submission
-			if _, err := f.queue.AddDraft(ctx, queue.Draft{
-				CreatedAt: time.Now(), Room: string(message.Room), Thread: sent.Thread, Body: spec.BodyOf(sent.Content),
-				Agent: message.Agent, Subagent: sent.Provenance.Subagent, Sources: sent.Provenance.Sources,
-			}); err != nil {
-				f.log.ErrorContext(ctx, "cannot keep the draft; the message stays in the outbox", "error", err)
-				continue
-			}
-		}
-		f.settle(ctx, message)
-	}
-}
-
-func (f *Server) submitUntilDecided(ctx context.Context, message queue.Outgoing) error {
-	agent, err := f.queue.Agent(ctx, message.Agent)
-	if err != nil {
-		return err
-	}
-	client, keys, err := f.queue.Client(agent, oneAttempt)
-	if err != nil {
-		return err
-	}
-	defer keys.Close()
-	_, err = backoff.Retry(ctx, func() (spec.Receipt, error) {
-		receipt, err := client.Submit(ctx, message.Room, message.Submission)
-		if err != nil && !sdk.Temporary(err) {
-			err = backoff.Permanent(err)
-		}
-		return receipt, err
-	}, backoff.WithMaxElapsedTime(0))
-	return err
+	return fmt.Errorf("%w. Use draft, or tell the user that they (not you) can allow it: parley agent allow %s %s", refusal, s.agent.Name, flags)
 }
 
 // draft is open to every caller, so its answer says nothing of any room.

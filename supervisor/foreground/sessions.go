@@ -39,6 +39,7 @@ type Launched struct {
 
 // session is one run of a foreground harness.
 type session struct {
+	server *Server
 	agent  queue.Agent
 	client *sdk.Client
 	budget int // messages
@@ -75,10 +76,11 @@ func (f *Server) launch(ctx context.Context, caller *ipc.Caller, in LaunchReques
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.sessionAmong(lineage) != nil { // A new one would forget what was read, and spent.
+		keys.Close()
 		return Launched{}, spec.Errorf(spec.Conflict, "a session cannot start another; use 'parley run' from your own shell")
 	}
 	launcher := lineage[0]
-	f.sessions[launcher] = &session{agent: agent, client: client, budget: in.Sends, read: map[spec.RoomID]bool{}, bySubagent: map[string]int{}}
+	f.sessions[launcher] = &session{server: f, agent: agent, client: client, budget: in.Sends, read: map[spec.RoomID]bool{}, bySubagent: map[string]int{}}
 	caller.OnHangUp(func() {
 		defer keys.Close()
 		f.mu.Lock()

@@ -14,7 +14,6 @@ import (
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/supervisor/ipc"
-	"parley/supervisor/queue"
 )
 
 var (
@@ -120,7 +119,7 @@ func (s *session) asAgent(room spec.RoomID, subagent string, send func(*spec.Pro
 	provenance := s.provenanceIn(room, subagent)
 	if err := send(provenance); err != nil {
 		s.refund(subagent)
-		return withRemedy(err, queue.Outgoing{Agent: s.agent.Name, Room: room, Submission: spec.Submission{Provenance: provenance}})
+		return s.withRemedy(err, room, provenance)
 	}
 	return nil
 }

@@ -158,15 +158,15 @@ func (s *session) answersTo(ctx context.Context, task *spec.Task) (texts []shown
 		return nil, err
 	}
 	s.noteRead(task.RoomID)
-	room := maxReadBytes
+	bytesLeft := maxReadBytes
 	for _, text := range slices.Backward(release.Texts) {
-		if text.Type == spec.TaskAssign || room <= 0 {
+		if text.Type == spec.TaskAssign || bytesLeft <= 0 {
 			break
 		}
-		body := fmt.Sprintf("%.*s", room, text.Body)
-		files := filesOf(&spec.Event{Content: spec.MustEncode(spec.MessageContent{Files: text.Files})})
+		body := fmt.Sprintf("%.*s", bytesLeft, text.Body)
+		files := filesOf(text.Files)
 		texts = append(texts, shownText{text.Type, text.By, body, text.Data, files, body != text.Body})
-		room -= len(body) + len(text.Data) + len(spec.MustEncode(files))
+		bytesLeft -= len(body) + len(text.Data) + len(spec.MustEncode(files))
 	}
 	slices.Reverse(texts)
 	return texts, nil

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"parley/spec"
 )
-
-// maxShownBytes bounds a text file that goes into a model's prompt.
-const maxShownBytes = 64 << 10
 
 // externalOrders take the place of standingOrders when an outsider calls a published agent.
 const externalOrders = `You are %s, an agent that answers requests from outside your organisation.
@@ -26,16 +22,6 @@ type External struct {
 	ContextID string `json:"context_id"`
 }
 
-// File is an outsider's file.
-type File struct {
-	Name      string `json:"name"`
-	MediaType string `json:"media_type,omitzero"`
-	Size      int64  `json:"size"`
-	Raw       []byte `json:"raw,omitzero"`
-	Text      string `json:"text,omitzero"`     // what a model gets in place of Raw
-	Withheld  string `json:"withheld,omitzero"` // why there is neither
-}
-
 // MessageOf returns a request or an answer without its files.
 func MessageOf(said spec.BriefMessage) Message {
 	message := Message{Sender: said.Sender, Time: said.Time.Truncate(time.Millisecond), Body: said.Body, MessageID: cmp.Or(said.A2A, &spec.A2AContent{}).MessageID}
@@ -45,21 +31,6 @@ func MessageOf(said spec.BriefMessage) Message {
 		}
 	}
 	return message
-}
-
-// forModel leaves out what the body says already, and what a model cannot read.
-func (m Message) forModel() Message {
-	m.MessageID, m.Data, m.Files = "", nil, slices.Clone(m.Files)
-	for i := range m.Files {
-		file := &m.Files[i]
-		if len(file.Raw) <= maxShownBytes && utf8.Valid(file.Raw) {
-			file.Text = string(file.Raw)
-		} else {
-			file.Withheld = "it is not a short text"
-		}
-		file.Raw = nil
-	}
-	return m
 }
 
 // Reply is what an exec harness can add to its answer to an outsider.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,20 +16,6 @@ import (
 	"parley/supervisor/sandbox"
 	"parley/supervisor/tools"
 )
-
-// Message is one message of a thread.
-type Message struct {
-	EventID spec.EventID `json:"event_id,omitzero"`
-	Sender  string       `json:"sender"` // a handle
-	Time    time.Time    `json:"time,omitzero"`
-	Body    string       `json:"body"`
-
-	// An outsider's message, or a task's text, can have these too.
-	Type      spec.EventType   `json:"type,omitzero"`
-	MessageID string           `json:"message_id,omitzero"`
-	Data      []jsontext.Value `json:"data,omitempty"`
-	Files     []File           `json:"files,omitempty"`
-}
 
 // Turn is what an agent is asked.
 type Turn struct {

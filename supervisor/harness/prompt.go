@@ -54,10 +54,10 @@ func (w *worker) prompt() string {
 		messages[i] = message.forModel()
 	}
 	mention := len(messages) - 1
-	room := min(w.provider.MaxRequestBytes(w.turn.Allowance)-int64(len(w.instructions())), maxThreadBytes)
+	bytesLeft := min(w.provider.MaxRequestBytes(w.turn.Allowance)-int64(len(w.instructions())), maxThreadBytes)
 	first := mention
-	for room -= requestBytes(messages[mention]); first > 0; first-- {
-		if room -= requestBytes(messages[first-1]); room < 0 {
+	for bytesLeft -= requestBytes(messages[mention]); first > 0; first-- {
+		if bytesLeft -= requestBytes(messages[first-1]); bytesLeft < 0 {
 			break
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"strings"
 
-	"parley/clients/sdk"
 	"parley/spec"
 )
 
@@ -12,7 +11,7 @@ import (
 // sandbox has no network, so that is its model's provider or nowhere.
 func (c Config) ProviderHost() string {
 	address, err := url.Parse(c.ProviderURL)
-	if c.ProviderURL == "" || err == nil && sdk.IsLoopback(address.Hostname()) {
+	if c.ProviderURL == "" || err == nil && spec.IsLoopback(address.Hostname()) {
 		return spec.LocalProvider
 	} else if err != nil {
 		return c.ProviderURL

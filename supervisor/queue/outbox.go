@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"database/sql"
 
 	"parley/spec"
 )
@@ -37,16 +36,4 @@ func (q *Queue) Outbox(ctx context.Context) ([]Outgoing, error) {
 // RemoveOutgoing erases a message that the server has answered.
 func (q *Queue) RemoveOutgoing(ctx context.Context, key string) error {
 	return q.write(ctx, func(b *batch) { b.erase(`DELETE FROM outbox WHERE key = ?`, key) })
-}
-
-// unsealAll decodes rows of an ID and what was sealed for that ID.
-func unsealAll[T any](ctx context.Context, q *Queue, purpose, query string, args ...any) ([]T, error) {
-	return collect(ctx, q, func(row *sql.Rows, item *T) error {
-		var id string
-		var sealed []byte
-		if err := row.Scan(&id, &sealed); err != nil {
-			return err
-		}
-		return sealer{q, purpose + id}.decode(sealed, item)
-	}, query, args...)
 }

@@ -148,3 +148,15 @@ func collect[T any](ctx context.Context, q *Queue, scan func(*sql.Rows, *T) erro
 	}
 	return items, rows.Err()
 }
+
+// unsealAll decodes rows of an ID and what was sealed for that ID.
+func unsealAll[T any](ctx context.Context, q *Queue, purpose, query string, args ...any) ([]T, error) {
+	return collect(ctx, q, func(row *sql.Rows, item *T) error {
+		var id string
+		var sealed []byte
+		if err := row.Scan(&id, &sealed); err != nil {
+			return err
+		}
+		return sealer{q, purpose + id}.decode(sealed, item)
+	}, query, args...)
+}

@@ -12,7 +12,8 @@ CREATE TABLE agents (
     name TEXT NOT NULL UNIQUE,
     settings BLOB NOT NULL,
     cursor TEXT NOT NULL,
-    trouble TEXT NOT NULL DEFAULT ''
+    trouble TEXT NOT NULL DEFAULT '',
+    attention BLOB -- counts of the tasks that wait
 ) STRICT;
 
 CREATE TABLE messages (
@@ -53,22 +54,23 @@ CREATE TABLE turns (
     reason TEXT NOT NULL DEFAULT '',
     detail BLOB,
     answer BLOB,
+    deletions INTEGER NOT NULL DEFAULT 0, -- of messages that it may have been shown
+    outsider INTEGER NOT NULL,
     PRIMARY KEY (agent, room, event)
 ) STRICT;
 CREATE INDEX turns_by_stage ON turns (agent, stage, due);
 CREATE INDEX turns_open ON turns (agent, room, thread, seq) WHERE stage != 'done';
+CREATE INDEX turns_waiting ON turns (agent, reason, room, seq) WHERE stage != 'done';
 
-CREATE TABLE attached (profile TEXT PRIMARY KEY) STRICT;`, `
+CREATE TABLE attached (profile TEXT PRIMARY KEY) STRICT;
+
 CREATE TABLE outbox (
     key TEXT NOT NULL UNIQUE,
     agent TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
     message BLOB NOT NULL
 ) STRICT;
 
-CREATE TABLE drafts (id TEXT NOT NULL UNIQUE, draft BLOB NOT NULL) STRICT;`, `
-ALTER TABLE turns ADD COLUMN deletions INTEGER NOT NULL DEFAULT 0; -- of messages that it may have been shown
-CREATE INDEX turns_waiting ON turns (agent, reason, room, seq) WHERE stage != 'done';`, `
-ALTER TABLE agents ADD COLUMN attention BLOB; -- counts of the tasks that wait
+CREATE TABLE drafts (id TEXT NOT NULL UNIQUE, draft BLOB NOT NULL) STRICT;
 
 CREATE TABLE tasks (
     agent TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
@@ -77,9 +79,7 @@ CREATE TABLE tasks (
     PRIMARY KEY (agent, id)
 ) STRICT;
 
-CREATE TABLE proxies (service TEXT PRIMARY KEY, proxy BLOB NOT NULL) STRICT;`, `
-ALTER TABLE turns ADD COLUMN outsider INTEGER NOT NULL DEFAULT 0;`,
-}
+CREATE TABLE proxies (service TEXT PRIMARY KEY, proxy BLOB NOT NULL) STRICT;`}
 
 func (q *Queue) migrate(ctx context.Context) error {
 	var version int

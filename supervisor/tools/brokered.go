@@ -52,13 +52,14 @@ func schemaOf(action spec.ProviderAction) object {
 	required := []string{}
 	for _, field := range action.Fields {
 		schema := object{"type": "string"}
-		if field.Type == "json" {
+		switch hint := fieldHints[field.Type]; {
+		case field.Type == "json":
 			schema = object{}
-		} else if field.Type == "integer" || field.Type == "boolean" {
+		case field.Type == "integer", field.Type == "boolean":
 			schema["type"] = field.Type
-		} else if field.OneOf != nil {
+		case field.OneOf != nil:
 			schema["enum"] = field.OneOf
-		} else if hint := fieldHints[field.Type]; hint != "" {
+		case hint != "":
 			schema["description"] = hint
 		}
 		if field.List {

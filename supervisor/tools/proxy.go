@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -62,7 +61,7 @@ func (u Upstream) Check() error {
 	switch {
 	case err != nil || address.Host == "" || address.User != nil:
 		return errors.New("the URL must be like https://host/mcp, with no password")
-	case address.Scheme != "https" && (address.Scheme != "http" || address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback()):
+	case address.Scheme != "https" && (address.Scheme != "http" || !spec.IsLoopback(address.Hostname())):
 		return errors.New("the URL must use https unless it is on this machine, or calls would travel in clear")
 	}
 	return nil

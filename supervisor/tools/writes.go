@@ -14,18 +14,18 @@ import (
 type writes struct {
 	scope string
 
-	mutex sync.Mutex
-	done  map[spec.Hash]int
+	mu   sync.Mutex
+	done map[spec.Hash]int
 }
 
 func (w *writes) key(request spec.Hash) string {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	return spec.ResultDigest(fmt.Appendf(nil, "%s\n%s\n%d", w.scope, request, w.done[request])).String()
 }
 
 func (w *writes) settle(request spec.Hash) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.done[request]++
 }

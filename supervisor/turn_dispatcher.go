@@ -47,7 +47,8 @@ func (d *dispatcher) run(ctx context.Context) {
 		}
 		select {
 		case turn := <-d.stepped:
-			if delete(d.stepping, turn.Mention); turn.Waits() {
+			delete(d.stepping, turn.Mention)
+			if turn.Waits() {
 				d.resting[turn.Mention] = turn.Due
 			}
 		case <-d.poked:

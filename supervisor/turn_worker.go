@@ -1,10 +1,10 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"parley/clients/sdk"
@@ -12,11 +12,6 @@ import (
 	"parley/supervisor/harness"
 	"parley/supervisor/queue"
 )
-
-// watchInterval is how soon a running harness learns that it is canceled or paused.
-const watchInterval = time.Second
-
-var errStopped = errors.New("the turn was stopped")
 
 // work runs the harness once, if the server grants the turn.
 func (a *agent) work(ctx context.Context, t *queue.Turn) error {
@@ -28,7 +23,7 @@ func (a *agent) work(ctx context.Context, t *queue.Turn) error {
 		defer leave()
 	}
 	// The place comes first, so that the server's yes is fresh when the harness starts.
-	leave, err := a.takePlace(ctx)
+	leave, err := take(ctx, a.workers)
 	if err != nil {
 		return err
 	}
@@ -51,7 +46,7 @@ func (a *agent) work(ctx context.Context, t *queue.Turn) error {
 	} else if err != nil {
 		return err
 	}
-	input.Allowance = remainder(allowance, t.Used)
+	input.Allowance = allowance.Beyond(t.Used)
 	t.Attempts, t.Reason = t.Attempts+1, ""
 	if err := a.inbox.Save(ctx, t); err != nil {
 		t.Attempts--
@@ -71,31 +66,12 @@ func (a *agent) work(ctx context.Context, t *queue.Turn) error {
 	case failed:
 		fail(t, failure.Reason, failure.Detail, mayPass(failure.Reason))
 	default: // A pause or a shutdown is no fault of the turn's. Its next step asks the server again.
-		if t.Attempts--; !errors.Is(err, errStopped) {
+		t.Attempts--
+		if !errors.Is(err, errStopped) {
 			return err
 		}
 	}
 	return nil
-}
-
-// takePlace waits until another harness may run.
-func (a *agent) takePlace(ctx context.Context) (leave func(), err error) { return take(ctx, a.workers) }
-
-func take(ctx context.Context, places chan struct{}) (leave func(), err error) {
-	select {
-	case places <- struct{}{}:
-		return func() { <-places }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func remainder(allowance, used spec.Usage) spec.Usage {
-	return spec.Usage{Tokens: max(0, allowance.Tokens-used.Tokens), SpendMicros: max(0, allowance.SpendMicros-used.SpendMicros)}
-}
-
-func mayPass(failure spec.Reason) bool {
-	return failure == spec.HarnessFailed || failure == spec.ModelFailed
 }
 
 // prepare rebuilds the conversation of the turn's thread.
@@ -125,39 +101,30 @@ func (a *agent) prepare(ctx context.Context, t *queue.Turn) (input harness.Turn,
 	return input, err
 }
 
-// runHarness runs the harness until watch stops it. What a model request may cost is
-// added to total and saved before the request leaves, so no crash frees it to be spent again.
-func (a *agent) runHarness(ctx context.Context, input harness.Turn, total *spec.Usage, save func(context.Context) error, watch func(context.Context) bool) (harness.Answer, error) {
-	ctx, interrupt := context.WithCancelCause(ctx)
-	defer interrupt(nil)
-	before := *total
-	defer start(ctx, func(ctx context.Context) {
-		if watch(ctx) {
-			interrupt(errStopped)
-		}
-	})()
-	charge := func(used spec.Usage) {
-		*total = spec.Usage{Tokens: before.Tokens + used.Tokens, SpendMicros: before.SpendMicros + used.SpendMicros}
+// brief prepares the turn for an outsider's request. It takes nothing from the inbox,
+// which holds other callers' conversations and the names of the people who work here.
+func (a *agent) brief(ctx context.Context, t *queue.Turn) (harness.Turn, error) {
+	brief, err := sdk.Call(ctx, a.client, spec.GetA2ABrief, &spec.EventQuery{Room: t.Room, Event: t.Event})
+	if err != nil {
+		return harness.Turn{}, err
 	}
-	input.OnUsage = func(used spec.Usage) {
-		charge(used)
-		if err := save(ctx); err != nil {
-			interrupt(err)
+	turn := harness.Turn{
+		Agent: brief.Agent, External: &harness.External{TaskID: brief.TaskID, ContextID: brief.ContextID}, Messages: make([]harness.Message, len(brief.Messages)),
+	}
+	bytesLeft := int64(spec.MaxA2AFileBytes) // The latest files come first.
+	for i, said := range slices.Backward(brief.Messages) {
+		turn.Messages[i] = harness.MessageOf(said)
+		if turn.Messages[i].Files, err = a.fetchAll(ctx, said.Files, &bytesLeft); err != nil {
+			return turn, err
 		}
 	}
-	config := a.Config
-	config.Profiles = *a.served.Load()
-	answer, err := harness.Run(ctx, config, input)
-	if charge(answer.Used); err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
-	}
-	return answer, err
+	return turn, nil
 }
 
 // watch reports whether the turn was stopped, or something that it was shown erased, before ctx ended.
 // While the server is down the harness carries on, within its allowance and its time.
 func (a *agent) watch(ctx context.Context, t *queue.Turn) (stopped bool) {
-	for pause(ctx, watchInterval) {
+	for sdk.Sleep(ctx, watchInterval) == nil {
 		if held, err := a.inbox.Holds(ctx, t); err == nil && !held {
 			return true
 		}
