@@ -48,3 +48,18 @@ func (c *Copy[T]) Since(ctx context.Context, then time.Time) (*T, error) {
 	}
 	return &last.value, last.err
 }
+
+// Admit asks check about a value of up to maxAge, and lets it refuse only by one that is newer than
+// the call. So whoever was let in a moment ago gets through. Its first error is check's, and its second Fetch's.
+func (c *Copy[T]) Admit(ctx context.Context, maxAge time.Duration, check func(*T) error) (refusal, err error) {
+	now := time.Now()
+	for _, then := range []time.Time{now.Add(-maxAge), now} {
+		value, err := c.Since(ctx, then)
+		if err != nil {
+			return nil, err
+		} else if refusal = check(value); refusal == nil {
+			break
+		}
+	}
+	return refusal, nil
+}

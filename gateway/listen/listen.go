@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/netutil"
 
-	"parley/clients/sdk"
 	"parley/gateway/certfile"
+	"parley/spec"
 )
 
 // Flags say where a gateway listens, and with which certificate.
@@ -42,7 +42,7 @@ func (f *Flags) Serve(ctx context.Context, server *http.Server, ready func()) (e
 	server.ReadHeaderTimeout, server.ErrorLog = 10*time.Second, slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	if host, _, _ := net.SplitHostPort(f.Address); !f.Plain() {
 		server.TLSConfig, err = certfile.Load(f.certFile, f.keyFile)
-	} else if !sdk.IsLoopback(host) {
+	} else if !spec.IsLoopback(host) {
 		err = errors.New("the gateway needs --cert-file and --key-file to listen anywhere but on loopback")
 	}
 	if err != nil {

@@ -26,20 +26,15 @@ func newAllowlist(core *sdk.Client) *allowlist {
 	return a
 }
 
-// verify refuses only by a list that is newer than the request, so a peer that was
-// added or re-keyed a moment ago gets through.
-func (a *allowlist) verify(ctx context.Context, head spec.PartnerHead) (err error) {
-	now := time.Now()
-	for _, then := range []time.Time{now.Add(-maxListAge), now} {
-		var list *spec.Allowlist
-		if list, err = a.Since(ctx, then); err != nil {
-			return fromCore(err)
+func (a *allowlist) verify(ctx context.Context, head spec.PartnerHead) error {
+	refusal, err := a.Admit(ctx, maxListAge, func(list *spec.Allowlist) error {
+		if keys := list.Keys[head.From]; keys != nil {
+			return head.Verify(keys)
 		}
-		if keys := list.Keys[head.From]; keys == nil {
-			err = spec.Errorf(spec.UnknownPeer, "%s has no link with %s; its administrator must add your peer file", a.core.Identity().Domain, head.From)
-		} else if err = head.Verify(keys); err == nil {
-			break
-		}
+		return spec.Errorf(spec.UnknownPeer, "%s has no link with %s; its administrator must add your peer file", a.core.Identity().Domain, head.From)
+	})
+	if err != nil {
+		return fromCore(err)
 	}
-	return err
+	return refusal
 }

@@ -52,7 +52,7 @@ func (s *Server) runDeliveries(ctx context.Context) {
 
 func (s *Server) claim(ctx context.Context, busy []string) []spec.A2ADelivery {
 	due, err := sdk.Call(ctx, s.core, spec.ClaimA2APushes, &spec.WithBody[spec.A2AClaim]{Body: spec.A2AClaim{Busy: busy}})
-	if err != nil && pause(ctx) == nil {
+	if err != nil && sdk.Sleep(ctx, failurePause) == nil {
 		outageLog.Do(func() { slog.Error("cannot ask the core for callbacks", "error", err) })
 	}
 	return due.Deliveries
@@ -67,7 +67,7 @@ func (s *Server) deliver(ctx context.Context, delivery spec.A2ADelivery) {
 		report.Position, report.Last = step.Position, step.State.Final()
 	}
 	if _, err := ask(ctx, s, spec.ReportA2APush, report); err != nil {
-		_ = pause(ctx) // It will be delivered again, but not at once.
+		_ = sdk.Sleep(ctx, failurePause) // It will be delivered again, but not at once.
 	}
 }
 
@@ -93,7 +93,8 @@ func (s *Server) tell(ctx context.Context, delivery spec.A2ADelivery, step spec.
 		if err != nil {
 			return false
 		}
-		if _ = response.Body.Close(); response.StatusCode/100 != 2 {
+		_ = response.Body.Close()
+		if response.StatusCode/100 != 2 {
 			return false
 		}
 	}

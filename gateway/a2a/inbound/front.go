@@ -79,7 +79,7 @@ func (s *Server) front(rpc bool, binding http.Handler) http.HandlerFunc {
 	}
 }
 
-// authenticate refuses only by a list that is newer than the request, so a token that was made a moment ago gets through.
+// authenticate notes who is calling which route, and returns the rate that they may keep up.
 func (s *Server) authenticate(r *http.Request, c *call) (perSecond int, err error) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // The server wrote it.
 	c.address, c.asker.Route = from.Addr().Unmap().WithZone(""), r.PathValue("route")
@@ -90,20 +90,17 @@ func (s *Server) authenticate(r *http.Request, c *call) (perSecond int, err erro
 		}
 		c.asker.Token = spec.A2ATokenHash(strings.TrimSpace(token))
 	}
-	now := time.Now()
-	for _, then := range []time.Time{now.Add(-maxRoutesAge), now} {
-		list, err := s.routes.Since(r.Context(), then)
-		if err != nil {
-			return 0, err
+	refused, err := s.routes.Admit(r.Context(), maxRoutesAge, func(list *routes) error {
+		c.route, perSecond = list.byID[c.asker.Route], list.RequestsPerSecond
+		switch {
+		case c.route == nil:
+			return errNoSuchAgent
+		case c.route.Open && c.asker.Anonymous(), slices.Contains(c.route.Checks, spec.A2ATokenCheck(c.asker.Token)):
+			return nil
 		}
-		if c.route = list.byID[c.asker.Route]; c.route != nil && (c.route.Open && c.asker.Anonymous() || slices.Contains(c.route.Checks, spec.A2ATokenCheck(c.asker.Token))) {
-			return list.RequestsPerSecond, nil
-		}
-	}
-	if c.route == nil {
-		return 0, errNoSuchAgent
-	}
-	return 0, errUnauthenticated
+		return errUnauthenticated
+	})
+	return perSecond, cmp.Or(err, refused)
 }
 
 func (c *call) leave() {

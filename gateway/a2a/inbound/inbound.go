@@ -26,6 +26,7 @@ const (
 	// maxRoutesAge is how long the gateway can go by a route's old terms. The core refuses what has ended at once.
 	maxRoutesAge = time.Second
 	keepAlive    = 15 * time.Second
+	failurePause = time.Second
 	// cardLifetime is how long a caller's cache may go on showing a card that was revoked, or signed anew.
 	cardLifetime = time.Minute
 )

@@ -80,7 +80,7 @@ func persist[In, Out any](ctx context.Context, core *sdk.Client, endpoint spec.E
 		if ctx.Err() != nil || !sdk.Temporary(err) && spec.CodeOf(err) != spec.FileNotReady && spec.CodeOf(err) != spec.InvalidProof {
 			return out, err
 		}
-		sleep(ctx, failurePause)
+		_ = sdk.Sleep(ctx, failurePause)
 	}
 }
 
@@ -185,7 +185,8 @@ func (c *call) report(ctx context.Context, r spec.CallReport) {
 	_, err := persist(ctx, c.core, spec.ReportCall, &spec.ToCall{ByID: spec.ByID{ID: c.ID}, Body: r})
 	switch {
 	case err == nil:
-		if c.seen[r.Key] = r.Key != ""; !r.State.Aside() {
+		c.seen[r.Key] = r.Key != ""
+		if !r.State.Aside() {
 			c.State = r.State
 		}
 	case ctx.Err() == nil && spec.CodeOf(err) != spec.Conflict && r.Via != "":

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -27,9 +26,7 @@ const (
 	maxSignatures = 10
 )
 
-// cardCache keeps a checked card for as long as its server allows, and only for the entry that it was checked against.
-type cardCache struct{ byAgent sync.Map }
-
+// cachedCard is a checked card, kept for as long as its server allows, and only for the entry that it was checked against.
 type cachedCard struct {
 	card     *a2a.AgentCard
 	revision int64
@@ -39,7 +36,7 @@ type cachedCard struct {
 var maxAge = regexp.MustCompile(`(?:^|[ ,])max-age=(\d{1,9})`)
 
 func (d *Dialler) card(ctx context.Context, agent spec.OutsideAgent) (*a2a.AgentCard, error) {
-	if value, ok := d.cards.byAgent.Load(agent.ID); ok {
+	if value, ok := d.cards.Load(agent.ID); ok {
 		if cached := value.(cachedCard); cached.revision == agent.Revision && time.Now().Before(cached.until) {
 			return cached.card, nil
 		}
@@ -52,7 +49,7 @@ func (d *Dialler) card(ctx context.Context, agent spec.OutsideAgent) (*a2a.Agent
 	control := header.Get("Cache-Control")
 	if match := maxAge.FindStringSubmatch(control); err == nil && match != nil && !strings.Contains(control, "no-") {
 		seconds, _ := strconv.Atoi(match[1])
-		d.cards.byAgent.Store(agent.ID, cachedCard{card, agent.Revision, time.Now().Add(min(time.Duration(seconds)*time.Second, maxCardAge))})
+		d.cards.Store(agent.ID, cachedCard{card, agent.Revision, time.Now().Add(min(time.Duration(seconds)*time.Second, maxCardAge))})
 	}
 	return card, err
 }

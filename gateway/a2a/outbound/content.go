@@ -129,15 +129,16 @@ func (c *call) handIn(ctx context.Context, key string, f file) error {
 		return &http.MaxBytesError{}
 	}
 	target := strings.NewReplacer("{id}", c.ID, "{key}", key).Replace(spec.PutAnswerFile.Path) + "?" + f.labels().Encode()
-	for ; ctx.Err() == nil; sleep(ctx, failurePause) {
+	for {
 		response, err := c.core.Stream(ctx, spec.PutAnswerFile.Method, target, nil, bytes.NewReader(f.Data))
 		if err == nil {
 			return response.Body.Close()
 		} else if refusal, ok := errors.AsType[*spec.Error](err); ok && !sdk.Temporary(err) {
 			return faultf("this server did not take it (%s)", refusal.Code)
+		} else if err := sdk.Sleep(ctx, failurePause); err != nil {
+			return err
 		}
 	}
-	return ctx.Err()
 }
 
 // labels returns a name and a type that the core takes, whatever the outsider gave.

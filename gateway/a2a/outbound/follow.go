@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"parley/clients/sdk"
 	"parley/spec"
 )
 
@@ -42,7 +43,7 @@ func (c *call) follow(ctx context.Context) {
 		if c.pushed && failures == 0 && !c.canceling.Load() && (!c.conn.offers.Streaming || c.State.Paused()) {
 			first, last = minPushedPoll, maxPushedPoll
 		}
-		sleep(ctx, minPoll) // However often it is nudged.
+		_ = sdk.Sleep(ctx, minPoll) // However often it is nudged.
 		select {
 		case <-c.wake:
 		case <-time.After(min(first<<min(quiet, 10), last) - minPoll):

@@ -40,7 +40,7 @@ type Dialler struct {
 	core      *sdk.Client
 	guard     *egress.Guard
 	publicURL string
-	cards     cardCache
+	cards     sync.Map // of cachedCard, by the ID of its entry
 	transfers *semaphore.Weighted
 
 	mu    sync.Mutex
@@ -65,7 +65,7 @@ func (d *Dialler) Run(ctx context.Context) {
 			if !sdk.Temporary(err) { // A revoked gateway stops calling.
 				d.keepTo(ctx, nil)
 			}
-			sleep(ctx, failurePause)
+			_ = sdk.Sleep(ctx, failurePause)
 		}
 	}
 }
@@ -121,11 +121,4 @@ func (d *Dialler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (c *call) admits(header http.Header) bool {
 	is := func(given, want string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1 }
 	return is(header.Get("Authorization"), "Bearer "+c.pushToken) || is(header.Get("X-A2A-Notification-Token"), c.pushToken)
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
 }
