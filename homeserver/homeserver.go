@@ -250,7 +250,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) Drain(ctx context.Context) {
 	close(s.draining)
 	s.files.Drain()
-	s.published.Drain()
 	s.sockets.Drain(ctx)
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 func (s *Server) routePublished() {
-	p := published.New(s.ledger, s.directory, s.approvals, s.rooms, s.grants, s.files, s.storage.key, published.Gateway{
+	front := published.Gateway{
 		RequestsPerSecond: s.options.A2A.RequestsPerSecond,
 		URL: func() (string, error) {
 			gateway, err := s.a2aGateway()
@@ -26,6 +26,10 @@ func (s *Server) routePublished() {
 			}
 			return gateway.Await(ctx)
 		},
+	}
+	p := published.New(published.Parts{
+		Ledger: s.ledger, Directory: s.directory, Approvals: s.approvals, Rooms: s.rooms, Grants: s.grants, Files: s.files, Key: s.storage.key,
+		Gateway: front, Draining: s.draining,
 	})
 	s.published = p
 	api.Handle(s.api, spec.ListPublished, p.List)

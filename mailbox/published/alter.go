@@ -27,7 +27,7 @@ func (s *Service) Revoke(ctx context.Context, admin *identity.Caller, in *spec.B
 
 // end takes the agent out of the room too, which ends its running turns.
 func (s *Service) end(tx *ledger.Tx, r *route) error {
-	change, err := s.rooms.ChangeAsWorkload(tx, r.Room, "a2a", roomserver.AuditParent(tx))
+	change, err := s.Rooms.ChangeAsWorkload(tx, r.Room, workload, roomserver.AuditParent(tx))
 	if err != nil {
 		return err
 	}
@@ -50,8 +50,8 @@ func (s *Service) alter(
 	find func(context.Context) (route, error), change func(*ledger.Tx, *route) error,
 ) (spec.Published, error) {
 	var r route
-	err := s.ledger.Do(ctx, func(tx *ledger.Tx) error {
-		record, err := s.directory.Authorize(tx, who, question)
+	err := s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+		record, err := s.Directory.Authorize(tx, who, question)
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func checkAnswer(content *spec.MessageContent, stamp *spec.Provenance) error {
 
 // Brief returns what the worker may see for a request: the requests and answers of its context, and none of the room's other talk.
 func (s *Service) Brief(ctx context.Context, agent *identity.Caller, in *spec.EventQuery) (brief spec.A2ABrief, err error) {
-	view, err := s.rooms.View(ctx, agent, in.Room)
+	view, err := s.Rooms.View(ctx, agent, in.Room)
 	if err != nil {
 		return brief, err
 	}

@@ -64,7 +64,7 @@ func (s *Service) ListAll(ctx context.Context, admin *identity.Caller, _ *spec.E
 }
 
 func (s *Service) list(ctx context.Context, who *identity.Caller, question policy.Question, owner spec.PersonID) (list spec.PublishedList, err error) {
-	if err := s.directory.Check(ctx, who, question); err != nil {
+	if err := s.Directory.Check(ctx, who, question); err != nil {
 		return list, err
 	}
 	routes, err := s.routes.List(ctx, authority.Filter{Issuer: owner, Limit: maxRoutes})
@@ -79,9 +79,9 @@ func (s *Service) list(ctx context.Context, who *identity.Caller, question polic
 }
 
 func (s *Service) describe(ctx context.Context, r route) (spec.Published, error) {
-	url, urlErr := s.gateway.URL()
-	agent, agentErr := s.directory.Find(ctx, string(r.Holder))
-	seat, seatErr := s.grants.Held(ctx, r.Holder, r.Room)
+	url, urlErr := s.Gateway.URL()
+	agent, agentErr := s.Directory.Find(ctx, string(r.Holder))
+	seat, seatErr := s.Grants.Held(ctx, r.Holder, r.Room)
 	traffic := map[string]spec.A2ACaller{}
 	trafficErr := s.db.Each(ctx, `SELECT caller, count(*), max(changed_at) FROM a2a_tasks WHERE route = $1 GROUP BY caller`, []any{r.Subject}, func(row store.Row) error {
 		var id string

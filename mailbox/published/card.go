@@ -32,11 +32,11 @@ type keyName struct{ epoch, domainKey int }
 
 // cardKeys returns the key of a card, and then any that its owner or the domain has lately rotated away.
 func (s *Service) cardKeys(r route) []keyName {
-	now, names := s.ledger.Now(), []keyName{{r.Terms.KeyEpoch, s.key.Current()}}
+	now, names := s.Ledger.Now(), []keyName{{r.Terms.KeyEpoch, s.Key.Current()}}
 	if now.Sub(r.Terms.KeyRotatedAt) < keyOverlap {
-		names = append(names, keyName{r.Terms.KeyEpoch - 1, s.key.Current()})
+		names = append(names, keyName{r.Terms.KeyEpoch - 1, s.Key.Current()})
 	}
-	if previous, until := s.key.Previous(); now.Sub(until) < keyOverlap {
+	if previous, until := s.Key.Previous(); now.Sub(until) < keyOverlap {
 		for _, name := range names {
 			names = append(names, keyName{name.epoch, previous})
 		}
@@ -46,7 +46,7 @@ func (s *Service) cardKeys(r route) []keyName {
 
 // cardKey is a route's own, so two cards do not show that they have one owner, and the gateway can sign none.
 func (s *Service) cardKey(r route, name keyName) (ed25519.PrivateKey, jose.JSONWebKey) {
-	private := s.key.PrivateKey(fmt.Sprintf("a2a-card/%s/%d", r.Subject, name.epoch), name.domainKey)
+	private := s.Key.PrivateKey(fmt.Sprintf("a2a-card/%s/%d", r.Subject, name.epoch), name.domainKey)
 	public := jose.JSONWebKey{Key: private.Public(), Algorithm: string(jose.EdDSA), Use: "sig"}
 	thumbprint, _ := public.Thumbprint(crypto.SHA256) // It fails only for an unknown type of key.
 	public.KeyID = spec.Hash(thumbprint).String()
@@ -114,7 +114,7 @@ func (s *Service) signed(ctx context.Context, r route, gatewayURL string) (spec.
 
 // Routes tells the gateway what is published.
 func (s *Service) Routes(ctx context.Context, _ *workloads.Caller, in *spec.A2ARoutesQuery) (list spec.A2ARoutes, err error) {
-	url, urlErr := s.gateway.URL()
+	url, urlErr := s.Gateway.URL()
 	routes, err := s.routes.List(ctx, authority.Filter{Limit: maxRoutes})
 	if err := errors.Join(urlErr, err); err != nil {
 		return list, err
@@ -123,7 +123,7 @@ func (s *Service) Routes(ctx context.Context, _ *workloads.Caller, in *spec.A2AR
 	for _, r := range routes {
 		fmt.Fprintln(version, url, r.Subject, spec.MustEncode(r.Terms), s.cardKeys(r))
 	}
-	list = spec.A2ARoutes{Version: spec.Hash(version.Sum(nil)).String(), RequestsPerSecond: s.gateway.RequestsPerSecond}
+	list = spec.A2ARoutes{Version: spec.Hash(version.Sum(nil)).String(), RequestsPerSecond: s.Gateway.RequestsPerSecond}
 	for i := 0; i < len(routes) && list.Version != in.Known; i++ {
 		served, err := s.signed(ctx, routes[i], url)
 		if err != nil {

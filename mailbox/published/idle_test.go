@@ -15,7 +15,7 @@ func TestAServerWithNoRoutesDoesNotLookForThem(t *testing.T) {
 	testdomain.Each(t, Schema, func(t *testing.T, d *testdomain.Domain) {
 		var s *Service
 		server := d.Start(t, func(parts *testdomain.Server) {
-			s = New(parts.Ledger, parts.Directory, parts.Approvals, parts.Rooms, parts.Grants, nil, nil, Gateway{})
+			s = New(Parts{Ledger: parts.Ledger, Rooms: parts.Rooms, Grants: parts.Grants})
 		})
 		failing, cancel := context.WithCancel(t.Context()) // A query under it fails.
 		cancel()

@@ -30,7 +30,7 @@ var errUnreachable = spec.Errorf(spec.Conflict, "outsiders cannot reach this ser
 // Publish gives the caller's agent a route. If it has one, that keeps its address, callers and tasks.
 // It lets strangers spend the owner's money and hear the agent, so it needs a passkey.
 func (s *Service) Publish(ctx context.Context, owner *identity.Caller, in *spec.ToAgent[spec.Publishing]) (spec.Published, error) {
-	if err := s.directory.Check(ctx, owner, mayPublish); err != nil {
+	if err := s.Directory.Check(ctx, owner, mayPublish); err != nil {
 		return spec.Published{}, err
 	}
 	agent, err := account.FindAgent(ctx, s.db, owner.Person.ID, in.Agent)
@@ -42,16 +42,16 @@ func (s *Service) Publish(ctx context.Context, owner *identity.Caller, in *spec.
 	if err := cmp.Or(spec.CheckName("name", asked.Name), spec.CheckLine("description", asked.Description, spec.MaxTopicRunes)); err != nil {
 		return spec.Published{}, err
 	}
-	if url, err := s.gateway.URL(); url == "" {
+	if url, err := s.Gateway.URL(); url == "" {
 		return spec.Published{}, cmp.Or(err, error(errUnreachable))
 	}
-	if err := s.gateway.Start(ctx); err != nil { // First, so that a port which is taken leaves no route behind.
+	if err := s.Gateway.Start(ctx); err != nil { // First, so that a port which is taken leaves no route behind.
 		return spec.Published{}, err
 	}
 	var r route
 	var token *spec.A2AToken
-	err = s.approvals.Guard(ctx, owner, func(tx *ledger.Tx) (plan approval.Plan, err error) {
-		if plan.Record, err = s.directory.Authorize(tx, owner, mayPublish); err != nil {
+	err = s.Approvals.Guard(ctx, owner, func(tx *ledger.Tx) (plan approval.Plan, err error) {
+		if plan.Record, err = s.Directory.Authorize(tx, owner, mayPublish); err != nil {
 			return plan, err
 		}
 		terms, err := authority.Complete(spec.Terms{Budget: asked.Budget, ExpiresAt: asked.ExpiresAt}, tx.Now())
@@ -103,7 +103,7 @@ func (s *Service) publish(tx *ledger.Tx, owner *identity.Caller, agent spec.Prof
 		r = live[0]
 		authority.End(tx, spec.EndReplaced, r.GrantID)
 	}
-	seat, err := s.grants.Seat(change, agent.PersonID, spec.Terms{Budget: asked.Budget, ExpiresAt: asked.ExpiresAt})
+	seat, err := s.Grants.Seat(change, agent.PersonID, spec.Terms{Budget: asked.Budget, ExpiresAt: asked.ExpiresAt})
 	if err != nil {
 		return r, nil, err
 	}
@@ -127,15 +127,15 @@ func (s *Service) roomFor(tx *ledger.Tx, owner *identity.Caller, agent spec.Prof
 		return nil, err
 	}
 	for _, r := range last {
-		view, err := s.rooms.Peek(tx.Context(), owner, r.Room)
+		view, err := s.Rooms.Peek(tx.Context(), owner, r.Room)
 		if err != nil {
 			return nil, err
 		}
-		if view != nil && view.Reads() && view.Room.Writable(tx.Now()) && len(view.Room.Partners(s.ledger.Domain().Name)) == 0 {
-			return s.rooms.ChangeAs(tx, owner, r.Room, policy.AllowAgent)
+		if view != nil && view.Reads() && view.Room.Writable(tx.Now()) && len(view.Room.Partners(s.Ledger.Domain().Name)) == 0 {
+			return s.Rooms.ChangeAs(tx, owner, r.Room, policy.AllowAgent)
 		}
 	}
-	return s.rooms.FoundIn(tx, owner, spec.RoomSettings{
+	return s.Rooms.FoundIn(tx, owner, spec.RoomSettings{
 		Name: "A2A: " + agent.Name, Kind: spec.KindRoom,
 		Topic: "What outsiders ask " + agent.Handle + ", and its answers. They are external and unverified, and see nothing else of this room.",
 	})

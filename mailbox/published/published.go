@@ -9,9 +9,8 @@ package published
 import (
 	"context"
 	_ "embed"
-	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
@@ -22,6 +21,7 @@ import (
 	"parley/internal/identity/approval"
 	"parley/internal/keys"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/roomserver"
 	"parley/spec"
@@ -40,6 +40,10 @@ const (
 	maxRoutes = 10_000
 	// anyRoute is what a command names as changed when it publishes an agent.
 	anyRoute = "a2a routes"
+	// anyPush is the same for a command that gives a callback something to be told.
+	anyPush = "a2a callbacks"
+	// workload is the actor of what the server does in a route's room.
+	workload = "a2a"
 )
 
 // Files takes outsiders' files into quarantine.
@@ -57,27 +61,32 @@ type Gateway struct {
 	RequestsPerSecond int
 }
 
+// Parts are what the service is built on.
+type Parts struct {
+	Ledger    *ledger.Ledger
+	Directory *identity.Directory
+	Approvals *approval.Service
+	Rooms     *roomserver.Service
+	Grants    *authority.Service
+	Files     Files
+	Key       *keys.Domain
+	Gateway   Gateway
+	// Draining is closed to end the requests that are waiting.
+	Draining <-chan struct{}
+}
+
 // Service is the published agents of one domain.
 type Service struct {
-	db        *store.DB
-	ledger    *ledger.Ledger
-	directory *identity.Directory
-	approvals *approval.Service
-	rooms     *roomserver.Service
-	grants    *authority.Service
-	routes    authority.Kind[terms]
-	files     Files
-	key       *keys.Domain
-	gateway   Gateway
+	Parts
+	db     *store.DB
+	routes authority.Kind[terms]
 
 	queued  *semaphore.Weighted
 	rates   func() *lru.Cache[string, *rate.Limiter]
 	hours   func() *lru.Cache[spec.GrantID, *lastHour]
 	recent  recent
-	watches watches
-	stopped chan struct{}
-	// listened is set from a call of Listen until something is next published.
-	listened atomic.Bool
+	waiters longpoll.Waiters
+	listen  *ledger.Chore
 }
 
 func newCache[K comparable, V any]() *lru.Cache[K, V] {
@@ -87,39 +96,38 @@ func newCache[K comparable, V any]() *lru.Cache[K, V] {
 
 // New returns a service that keeps tasks in step with their agents' answers. Call it after
 // agents' turns are registered, so that it sees only the answers which those have accepted.
-func New(l *ledger.Ledger, directory *identity.Directory, approvals *approval.Service, rooms *roomserver.Service, grants *authority.Service, files Files, key *keys.Domain, gateway Gateway) *Service {
+func New(parts Parts) *Service {
 	s := &Service{
-		db: l.DB(), ledger: l, directory: directory, approvals: approvals, rooms: rooms, grants: grants, routes: authority.KindOf[terms](grants, spec.RouteGrant),
-		files: files, key: key, gateway: gateway, queued: semaphore.NewWeighted(maxQueued), stopped: make(chan struct{}),
+		Parts: parts, db: parts.Ledger.DB(), routes: authority.KindOf[terms](parts.Grants, spec.RouteGrant),
+		queued: semaphore.NewWeighted(maxQueued), listen: ledger.NewChore(parts.Ledger, anyRoute),
 		rates: sync.OnceValue(newCache[string, *rate.Limiter]), hours: sync.OnceValue(newCache[spec.GrantID, *lastHour]),
 	}
-	rooms.Extend(spec.Message, s.answer)
-	rooms.Precede(spec.MessageEdit, refuseA2AContent)
-	rooms.Extend(spec.MemberInvite, s.keepAtHome)
-	l.Observe(s.watches.notify)
-	l.Observe(func(commit ledger.Commit) {
-		if commit.Foreign || slices.Contains(commit.Changed, anyRoute) {
-			s.listened.Store(false)
-		}
-	})
+	s.Rooms.Extend(spec.Message, s.answer)
+	s.Rooms.Precede(spec.MessageEdit, refuseA2AContent)
+	s.Rooms.Extend(spec.MemberInvite, s.keepAtHome)
+	s.Ledger.Observe(s.wake)
 	return s
 }
 
-// Drain ends the requests that are waiting.
-func (s *Service) Drain() { close(s.stopped) }
+// wake is for the requests that wait for a route, a task or the turn of a request to change.
+func (s *Service) wake(commit ledger.Commit) {
+	s.waiters.WakeChanged(commit)
+	for _, entry := range commit.Entries {
+		if strings.HasPrefix(entry.Record.Action, "turn.") {
+			s.waiters.Wake(entry.Record.Details["event"], anyPush)
+		}
+	}
+}
 
 // Listen starts the gateway if an agent is published, and waits for it. It reads nothing until something has been published since its last call.
 func (s *Service) Listen(ctx context.Context) error {
-	if s.listened.Swap(true) {
-		return nil
-	}
-	routes, err := s.routes.List(ctx, authority.Filter{Limit: 1})
-	if len(routes) > 0 {
-		err = s.gateway.Start(ctx)
-	}
-	if err != nil {
-		s.listened.Store(false)
-	}
+	_, err := s.listen.Do(func() (bool, error) {
+		routes, err := s.routes.List(ctx, authority.Filter{Limit: 1})
+		if len(routes) > 0 {
+			err = s.Gateway.Start(ctx)
+		}
+		return false, err
+	})
 	return err
 }
 

@@ -3,14 +3,12 @@ package published
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"parley/internal/identity/workloads"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/spec"
 )
@@ -36,11 +34,7 @@ func (s *Service) pushes(ctx context.Context, rest string, args ...any) ([]push,
 		if err := row.Scan(&p.id, &p.task, &p.sent, &sealed); err != nil {
 			return p, err
 		}
-		config, ok := s.key.Opaque(callbackKey, p.task).Open(sealed)
-		if !ok {
-			return p, fmt.Errorf("the callback %s was altered", p.id)
-		}
-		err = json.Unmarshal(config, &p.config)
+		err = s.Key.Opaque(callbackKey, p.task).OpenJSON(sealed, &p.config)
 		return p, err
 	}, `SELECT p.id, p.task, p.sent, p.config FROM a2a_pushes p `+rest, args...)
 }
@@ -57,8 +51,8 @@ func (s *Service) setPush(tx *ledger.Tx, t task, config spec.A2APush) error {
 	}
 	tx.Write(`DELETE FROM a2a_pushes WHERE task = $1 AND name = $2`, t.id, config.ID)
 	tx.Write(`INSERT INTO a2a_pushes VALUES ($1, $2, $3, $4, $5, 0, 1)`,
-		spec.RandomName(), t.id, config.ID, s.key.Opaque(callbackKey, t.id).Seal(spec.MustEncode(config)), t.position-1)
-	tx.Changed(anyTask)
+		spec.RandomName(), t.id, config.ID, s.Key.Opaque(callbackKey, t.id).SealJSON(config), t.position-1)
+	tx.Changed(anyPush)
 	return nil
 }
 
@@ -97,10 +91,9 @@ func (s *Service) ChangePushes(ctx context.Context, gateway *workloads.Caller, i
 
 // ClaimPushes waits a while for callbacks that have steps to be told of.
 func (s *Service) ClaimPushes(ctx context.Context, _ *workloads.Caller, in *spec.WithBody[spec.A2AClaim]) (due spec.A2ADeliveries, err error) {
-	var retry *time.Timer
-	err = s.await(ctx, func(w *watch) (done bool, err error) {
-		w.add(true, anyTask)
-		nowMS := s.ledger.Now().UnixMilli()
+	err = s.waiters.Await(ctx, s.Draining, spec.MaxA2AWait, func(w *longpoll.Waiter) (done bool, err error) {
+		w.Watch(anyPush)
+		nowMS := s.Ledger.Now().UnixMilli()
 		pushes, err := s.pushes(ctx, `CROSS JOIN `+tasksWithFacts+`
 			WHERE p.due_at > 0 AND p.due_at <= $1 AND t.id = p.task AND `+currentPosition+` > p.sent AND NOT p.id = ANY($2) ORDER BY p.due_at LIMIT $3`,
 			nowMS, append([]string{}, in.Body.Busy...), deliveriesPerClaim)
@@ -111,14 +104,11 @@ func (s *Service) ClaimPushes(ctx context.Context, _ *workloads.Caller, in *spec
 			return true, err
 		}
 		nextMS, err := store.One(ctx, s.db, store.Value[int64], `SELECT coalesce(min(due_at), 0) FROM a2a_pushes WHERE due_at > 0 AND due_at > $1`, nowMS)
-		if retry == nil && nextMS > 0 {
-			retry = time.AfterFunc(time.Duration(nextMS-nowMS+1)*time.Millisecond, w.wake)
+		if nextMS > 0 {
+			w.LookWithin(time.Duration(nextMS-nowMS+1) * time.Millisecond)
 		}
 		return false, err
 	})
-	if retry != nil {
-		retry.Stop()
-	}
 	return due, err
 }
 
@@ -147,7 +137,7 @@ func (s *Service) ReportPush(ctx context.Context, _ *workloads.Caller, in *spec.
 	if err != nil {
 		return spec.Empty{}, err
 	}
-	dueMS := s.ledger.Now().Add(time.Second << failures).UnixMilli()
+	dueMS := s.Ledger.Now().Add(time.Second << failures).UnixMilli()
 	if failures++; !report.Failed {
 		failures, dueMS = 0, 1
 	}

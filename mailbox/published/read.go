@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"parley/internal/identity/workloads"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/spec"
 )
@@ -13,15 +14,17 @@ import (
 // Get returns a task. Asked for the steps after a position, it waits a while for one.
 func (s *Service) Get(ctx context.Context, _ *workloads.Caller, in *spec.WithBody[spec.OfA2ATask]) (shown spec.A2ATask, err error) {
 	asked := in.Body
-	err = s.await(ctx, func(w *watch) (done bool, err error) {
+	err = s.waiters.Await(ctx, s.Draining, spec.MaxA2AWait, func(w *longpoll.Waiter) (done bool, err error) {
 		waits := asked.After > 0
-		w.add(waits, asked.Route, asked.TaskID)
+		if waits {
+			w.Watch(asked.Route, asked.TaskID)
+		}
 		a, err := s.admit(ctx, asked.A2AAsker)
 		if err != nil {
 			return true, err
 		}
 		t, err := s.taskOf(ctx, a, asked.TaskID)
-		if err == nil && w.add(waits, string(t.request)) { // A fact may have come before it was watched for.
+		if err == nil && waits && w.Watch(string(t.request)) { // A fact may have come before it was watched for.
 			t, err = s.taskOf(ctx, a, asked.TaskID)
 		}
 		switch shown = (spec.A2ATask{ID: t.id, ContextID: t.context}); {
@@ -45,7 +48,7 @@ func (s *Service) ListTasks(ctx context.Context, _ *workloads.Caller, in *spec.W
 	if err != nil || a.caller == anonymous || spec.CheckLine("", query.ContextID+string(query.State), 2*spec.MaxA2AIDRunes) != nil {
 		return list, err
 	}
-	pages, before := s.key.Opaque(pageKey, a.route.Subject+a.caller.ID), int64(math.MaxInt64)
+	pages, before := s.Key.Opaque(pageKey, a.route.Subject+a.caller.ID), int64(math.MaxInt64)
 	if query.Page != "" {
 		position, ours := pages.Decode(query.Page)
 		if before, _ = binary.Varint(position); !ours {

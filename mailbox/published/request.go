@@ -16,7 +16,6 @@ import (
 	"parley/internal/identity/workloads"
 	"parley/internal/ledger"
 	"parley/internal/store"
-	"parley/mailbox/agents"
 	"parley/roomserver"
 	"parley/spec"
 )
@@ -34,7 +33,7 @@ func (s *Service) do(ctx context.Context, claimed spec.A2AAsker, places int64, d
 		return err
 	}
 	defer s.queued.Release(places)
-	return s.ledger.Do(ctx, func(tx *ledger.Tx) error {
+	return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		a, err := s.admitAtHead(tx.Context(), claimed) // Again, in order with a revocation.
 		if err != nil {
 			return err
@@ -59,7 +58,7 @@ func (s *Service) Upload(ctx context.Context, upload spec.A2AUpload, data []byte
 	if err := cmp.Or(a.checkBudget(), s.pace(a, "files", spec.MaxA2AFiles)); err != nil {
 		return err
 	}
-	return s.files.Receive(ctx, a.route.Room, "a2a "+string(a.route.Holder), a.fileKey(upload.Key), spec.WholeFile{Name: upload.Name, MediaType: upload.MediaType, Data: data})
+	return s.Files.Receive(ctx, a.route.Room, "a2a "+string(a.route.Holder), a.fileKey(upload.Key), spec.WholeFile{Name: upload.Name, MediaType: upload.MediaType, Data: data})
 }
 
 func checkRequest(request *spec.A2ARequest) error {
@@ -152,7 +151,7 @@ func (s *Service) accept(tx *ledger.Tx, a asker, request *spec.A2ARequest) (t ta
 
 // newID starts with the time, for the index's sake, and cannot be guessed: it is all that an anonymous caller has.
 func (s *Service) newID() string {
-	return strings.ToLower(ulid.MustNewDefault(s.ledger.Now()).String()[:10]) + spec.RandomName() + spec.RandomName()
+	return strings.ToLower(ulid.MustNewDefault(s.Ledger.Now()).String()[:10]) + spec.RandomName() + spec.RandomName()
 }
 
 // newTask joins the caller's context of that name, if there is one. Another caller's of the same name is another context.
@@ -193,7 +192,7 @@ func (s *Service) resumed(ctx context.Context, a asker, request *spec.A2ARequest
 
 // quote adds a request to the route's room. It mentions the agent and nobody else, whatever its text says.
 func (s *Service) quote(tx *ledger.Tx, a asker, thread spec.EventID, request *spec.A2ARequest) (*roomserver.Event, error) {
-	change, err := s.rooms.ChangeAsWorkload(tx, a.route.Room, "a2a", string(a.route.GrantID))
+	change, err := s.Rooms.ChangeAsWorkload(tx, a.route.Room, workload, string(a.route.GrantID))
 	if err != nil {
 		return nil, err
 	} else if !change.Room.Writable(tx.Now()) {
@@ -205,7 +204,7 @@ func (s *Service) quote(tx *ledger.Tx, a asker, thread spec.EventID, request *sp
 			uploads = append(uploads, a.fileKey(string(part.File)))
 		}
 	}
-	return s.files.Enclose(tx, uploads, func(files []spec.Attachment) (*roomserver.Event, error) {
+	return s.Files.Enclose(tx, uploads, func(files []spec.Attachment) (*roomserver.Event, error) {
 		parts, next := slices.Clone(request.Parts), 0
 		for i := range parts {
 			if parts[i].File != "" {
@@ -220,30 +219,4 @@ func (s *Service) quote(tx *ledger.Tx, a asker, thread spec.EventID, request *sp
 		because := "The grant " + string(a.route.GrantID) + " publishes the agent."
 		return change.Quote(a.caller.Name+" from "+request.Address, spec.Refs{Thread: thread}, &content, because, a.route.Holder)
 	})
-}
-
-// Cancel ends a task that has no outcome yet, and so any turn of it. Doing it twice changes nothing.
-func (s *Service) Cancel(ctx context.Context, gateway *workloads.Caller, in *spec.WithBody[spec.OfA2ATask]) (spec.A2ATask, error) {
-	shown, err := s.Get(ctx, gateway, &spec.WithBody[spec.OfA2ATask]{Body: spec.OfA2ATask{A2AAsker: in.Body.A2AAsker, TaskID: in.Body.TaskID}})
-	if err == nil && !shown.Latest().State.Final() {
-		err = s.do(ctx, in.Body.A2AAsker, ownCommit, func(tx *ledger.Tx, a asker) error {
-			t, err := s.taskOf(tx.Context(), a, shown.ID)
-			switch record := gateway.Record("a2a.cancel", string(a.route.GrantID)); {
-			case err != nil:
-			case t.state.Busy():
-				agents.Withdraw(tx, record, a.route.Holder, spec.Mention{Room: a.route.Room, Event: t.request})
-			case t.state.Interrupted():
-				tx.Record(record)
-				t.step(tx, spec.A2ACanceled, "")
-			}
-			return err
-		})
-		if err == nil {
-			return s.Cancel(ctx, gateway, in)
-		}
-	}
-	if err == nil && shown.Latest().State != spec.A2ACanceled {
-		err = spec.Errorf(spec.NoChange, "the task is %s already", shown.Latest().State)
-	}
-	return shown, err
 }

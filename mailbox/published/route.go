@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"parley/authority"
 	"parley/spec"
 )
@@ -20,6 +18,13 @@ type terms struct {
 	KeyEpoch        int       `json:"key_epoch"`
 	KeyRotatedAt    time.Time `json:"key_rotated_at,omitzero"`
 	Callers         []caller  `json:"callers"`
+}
+
+func (t terms) callers() []caller {
+	if t.Open {
+		return append(slices.Clip(t.Callers), anonymous)
+	}
+	return t.Callers
 }
 
 // caller has an ID besides their name, so that a name which is given again comes with no tasks.
@@ -74,10 +79,10 @@ type recent struct {
 // admitAtHead is admit for a request that the sequencer will decide. It reads the grant once for each
 // commit: if another server has changed it since, this one's next commit collides, and decides again.
 func (s *Service) admitAtHead(ctx context.Context, claimed spec.A2AAsker) (asker, error) {
-	position := s.ledger.Position()
+	position := s.Ledger.Position()
 	s.recent.Lock()
 	a, known := s.recent.askers[claimed]
-	known = known && s.recent.position == position && a.route.Over(s.ledger.Now()) == ""
+	known = known && s.recent.position == position && a.route.Over(s.Ledger.Now()) == ""
 	s.recent.Unlock()
 	if known {
 		return a, nil
@@ -92,32 +97,4 @@ func (s *Service) admitAtHead(ctx context.Context, claimed spec.A2AAsker) (asker
 		s.recent.askers[claimed] = a
 	}
 	return a, err
-}
-
-func (t terms) callers() []caller {
-	if t.Open {
-		return append(slices.Clip(t.Callers), anonymous)
-	}
-	return t.Callers
-}
-
-// pace counts one of something that an asker may do a number of times for each request in their hourly budget.
-func (s *Service) pace(a asker, what string, perRequest int64) error {
-	perHour := a.route.Terms.RequestsPerHour * perRequest
-	fresh := rate.NewLimiter(rate.Limit(float64(perHour)/time.Hour.Seconds()), int(perHour))
-	key := string(a.route.GrantID) + a.caller.ID + what
-	s.rates().ContainsOrAdd(key, fresh)
-	if limiter, known := s.rates().Get(key); !known || limiter.Allow() {
-		return nil
-	}
-	refusal := spec.Errorf(spec.RateLimited, "the agent takes %d %s an hour from a caller", perHour, what)
-	refusal.RetryAfterMS = max(1, time.Hour.Milliseconds()/perHour)
-	return refusal
-}
-
-func (a asker) checkBudget() error {
-	if !a.route.Affords(0) {
-		return spec.Errorf(spec.QuotaExceeded, "the agent has taken all the requests that it was published for")
-	}
-	return nil
 }

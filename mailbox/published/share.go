@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"parley/spec"
 )
 
@@ -47,11 +49,32 @@ func (s *Service) share(a asker) error {
 	if !known {
 		return nil
 	}
-	wait := hour.take(a.caller.ID, a.route.Terms.RequestsPerHour, s.ledger.Now())
+	wait := hour.take(a.caller.ID, a.route.Terms.RequestsPerHour, s.Ledger.Now())
 	if wait == 0 {
 		return nil
 	}
 	refusal := spec.Errorf(spec.RateLimited, "you have had your share of the agent's requests for this hour; the rest are kept for its other callers")
 	refusal.RetryAfterMS = max(1, wait.Milliseconds())
 	return refusal
+}
+
+// pace counts one of something that an asker may do a number of times for each request in their hourly budget.
+func (s *Service) pace(a asker, what string, perRequest int64) error {
+	perHour := a.route.Terms.RequestsPerHour * perRequest
+	fresh := rate.NewLimiter(rate.Limit(float64(perHour)/time.Hour.Seconds()), int(perHour))
+	key := string(a.route.GrantID) + a.caller.ID + what
+	s.rates().ContainsOrAdd(key, fresh)
+	if limiter, known := s.rates().Get(key); !known || limiter.Allow() {
+		return nil
+	}
+	refusal := spec.Errorf(spec.RateLimited, "the agent takes %d %s an hour from a caller", perHour, what)
+	refusal.RetryAfterMS = max(1, time.Hour.Milliseconds()/perHour)
+	return refusal
+}
+
+func (a asker) checkBudget() error {
+	if !a.route.Affords(0) {
+		return spec.Errorf(spec.QuotaExceeded, "the agent has taken all the requests that it was published for")
+	}
+	return nil
 }

@@ -68,7 +68,7 @@ func (t *task) step(tx *ledger.Tx, state spec.A2AState, event spec.EventID) {
 	t.addStep(tx, state, event)
 	tx.Write(`UPDATE a2a_tasks SET request = $2, state = $3, position = $4, changed_at = $5, waited = FALSE, direct = $6 WHERE id = $1`,
 		t.id, t.request, state, t.position, tx.Now().UnixMilli(), t.direct)
-	tx.Changed(t.id, anyTask)
+	tx.Changed(t.id, anyPush)
 }
 
 func (t *task) addStep(tx *ledger.Tx, state spec.A2AState, event spec.EventID) {
@@ -88,11 +88,11 @@ func (s *Service) viewOf(ctx context.Context, r route) (*roomserver.View, error)
 	if err != nil {
 		return nil, shutOut(err)
 	}
-	reader, err := s.directory.Caller(ctx, agent.Harness.HarnessID)
+	reader, err := s.Directory.Caller(ctx, agent.Harness.HarnessID)
 	if err != nil {
 		return nil, shutOut(err)
 	}
-	view, err := s.rooms.Peek(ctx, reader, r.Room)
+	view, err := s.Rooms.Peek(ctx, reader, r.Room)
 	if err == nil && (view == nil || !view.Reads()) {
 		err = errShutOut
 	}
