@@ -76,11 +76,11 @@ func (s *Service) List(ctx context.Context, caller *identity.Caller, in *spec.Ef
 	if err := s.Directory.Check(ctx, caller, judging); err != nil {
 		return list, err
 	}
-	where := `person = $1`
+	where, order := `person = $1`, `position`
 	if in.Unknown {
-		where = isOpen + ` AND state = 'effect_unknown'`
+		where, order = isOpen+` AND state = 'effect_unknown'`, `position + 0` // A sum keeps SQLite from walking all of the person's effects.
 	}
-	found, err := s.find(ctx, where+` AND ($2 = '' OR lease = $2) ORDER BY position DESC LIMIT $3`, caller.Person.ID, in.Lease, in.Limit)
+	found, err := s.find(ctx, where+` AND ($2 = '' OR lease = $2) ORDER BY `+order+` DESC LIMIT $3`, caller.Person.ID, in.Lease, in.Limit)
 	for _, e := range found {
 		list.Effects = append(list.Effects, e.Effect)
 	}

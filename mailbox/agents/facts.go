@@ -33,18 +33,20 @@ func project(facts []spec.DeliveryFact) (state spec.DeliveryState, reason spec.R
 	return state, reason
 }
 
+// Ordering by a sum keeps SQLite from walking the index of all an agent's facts.
+const factsOfTurn = `SELECT state, reason, answer, time FROM delivery_facts WHERE agent = $1 AND event = $2 AND room = $3 ORDER BY position + 0`
+
 func (s *Service) load(ctx context.Context, agent spec.PersonID, mention spec.Mention) (*turn, error) {
 	t := &turn{agent: agent, Turn: spec.Turn{Room: mention.Room, Event: mention.Event}}
-	factsErr := s.db.Each(ctx, `SELECT state, reason, answer, time FROM delivery_facts WHERE agent = $1 AND event = $2 AND room = $3 ORDER BY position`,
-		[]any{agent, t.Event, t.Room}, func(row store.Row) error {
-			var fact spec.DeliveryFact
-			var answer spec.EventID
-			var timeMS int64
-			err := row.Scan(&fact.State, &fact.Reason, &answer, &timeMS)
-			fact.Time = spec.TimeOf(timeMS)
-			t.Facts, t.Answer = append(t.Facts, fact), cmp.Or(answer, t.Answer)
-			return err
-		})
+	factsErr := s.db.Each(ctx, factsOfTurn, []any{agent, t.Event, t.Room}, func(row store.Row) error {
+		var fact spec.DeliveryFact
+		var answer spec.EventID
+		var timeMS int64
+		err := row.Scan(&fact.State, &fact.Reason, &answer, &timeMS)
+		fact.Time = spec.TimeOf(timeMS)
+		t.Facts, t.Answer = append(t.Facts, fact), cmp.Or(answer, t.Answer)
+		return err
+	})
 	if t.State, t.Reason = project(t.Facts); factsErr != nil || t.State == spec.Queued {
 		return t, factsErr
 	}

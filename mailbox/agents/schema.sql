@@ -25,7 +25,7 @@ CREATE TABLE turn_accounts (
     used_tokens INTEGER NOT NULL,
     used_micros INTEGER NOT NULL,
     PRIMARY KEY (agent, event)
-) WITHOUT ROWID;
+); -- With a rowid, or SQLite would rather walk the primary key than use the index.
 CREATE INDEX running_turns ON turn_accounts (agent) WHERE running;
 
 -- What a room has been told of already: a chain's root, or a grant.

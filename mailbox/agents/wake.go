@@ -57,12 +57,14 @@ func (s *Service) judge(ctx context.Context, agent spec.PersonID, room rules.Roo
 	return grant, verdict, err
 }
 
+const reservedOfGrant = `
+	SELECT CAST(coalesce(sum(allowed_tokens), 0) AS BIGINT), CAST(coalesce(sum(allowed_micros), 0) AS BIGINT)
+	FROM turn_accounts WHERE agent = $1 AND running AND grant_id = $2`
+
 // reserved sums the allowances of the turns that are running under a grant.
 func (s *Service) reserved(ctx context.Context, grant spec.Grant) (spec.Usage, error) {
 	return store.One(ctx, s.db, func(row store.Row) (usage spec.Usage, err error) {
 		err = row.Scan(&usage.Tokens, &usage.SpendMicros)
 		return usage, err
-	}, `
-		SELECT CAST(coalesce(sum(allowed_tokens), 0) AS BIGINT), CAST(coalesce(sum(allowed_micros), 0) AS BIGINT)
-		FROM turn_accounts WHERE agent = $1 AND running AND grant_id = $2`, grant.Holder, grant.GrantID)
+	}, reservedOfGrant, grant.Holder, grant.GrantID)
 }

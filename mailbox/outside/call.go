@@ -43,12 +43,15 @@ func (s *Service) calls(ctx context.Context, condition string, args ...any) ([]*
 		FROM outside_calls WHERE `+condition, args...)
 }
 
+// allOpen is in an order that the index of open calls serves. By ID alone, every call that was ever made would be read.
+const allOpen = `open ORDER BY room, id`
+
 // isAbandoned picks the calls that were ended here, and whose agents are yet to be asked to stop.
 const isAbandoned = `NOT open AND cancel > 0`
 
 // unfinished returns the calls that the gateway has something to do for.
 func (s *Service) unfinished(ctx context.Context) ([]*call, error) {
-	open, openErr := s.calls(ctx, `open ORDER BY id`)
+	open, openErr := s.calls(ctx, allOpen)
 	abandoned, err := s.calls(ctx, isAbandoned+` ORDER BY id LIMIT $1`, spec.MaxOpenCalls)
 	return append(open, abandoned...), errors.Join(openErr, err)
 }

@@ -131,11 +131,18 @@ func (s *Service) Listen(ctx context.Context) error {
 	return err
 }
 
+// tasksOfEndedRoutes skips through the index from one route to the next, so it reads no task of a route that is in force.
+const tasksOfEndedRoutes = `
+	WITH RECURSIVE routes (id) AS (
+		SELECT min(route) FROM a2a_tasks
+		UNION ALL SELECT (SELECT min(route) FROM a2a_tasks WHERE route > routes.id) FROM routes WHERE id IS NOT NULL)
+	SELECT id FROM a2a_tasks WHERE route IN (
+		SELECT id FROM routes WHERE NOT EXISTS (SELECT 1 FROM grants WHERE subject = routes.id AND ended_at = 0)) LIMIT $1`
+
 // Tidy is a background step that forgets the tasks and callbacks of routes that have ended. The messages stay.
 func (s *Service) Tidy(ctx context.Context) (more bool, err error) {
 	const perStep = 500
-	tasks, err := store.List(ctx, s.db, store.Value[string], `
-		SELECT id FROM a2a_tasks t WHERE NOT EXISTS (SELECT 1 FROM grants WHERE subject = t.route AND ended_at = 0) LIMIT $1`, perStep)
+	tasks, err := store.List(ctx, s.db, store.Value[string], tasksOfEndedRoutes, perStep)
 	if len(tasks) == 0 {
 		return false, err
 	}
