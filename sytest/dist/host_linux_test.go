@@ -36,7 +36,7 @@ func mustUnpack(t *testing.T) *host {
 	}
 	program, err := rig.Binary()
 	require.NoError(t, err)
-	root, err := os.MkdirTemp("", "parley-deb-") // Other users could not reach into t.TempDir.
+	root, err := os.MkdirTemp("", "parley-deb-") //nolint:usetesting // Other users could not reach into t.TempDir.
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 
