@@ -219,6 +219,25 @@ test("the log is paged without a gap, and has a signed checkpoint", async () => 
   await inspect(ada, "admin-status");
 });
 
+test("the directory gets a token, and a key is rotated", async () => {
+  await tab("Security");
+  await press(ada, "Make a token");
+  await passkeys.approve(ada);
+  const headers = { Authorization: `Bearer ${await ada.getByLabel("SCIM token").inputValue()}` };
+  const asDirectory = async () => (await fetch(`${server.url}/scim/v2/Users`, { headers })).status;
+  assert.equal(await asDirectory(), 200);
+  await press(row("Receipts"), "Rotate");
+  await passkeys.approve(ada);
+  await row("Receipts")
+    .getByText(/^Rotated/)
+    .waitFor();
+  await inspect(ada, "admin-security");
+  await press(ada, "Turn off");
+  await press(dialog(ada), "End the token");
+  await ada.getByText("Provisioning is off").waitFor();
+  assert.equal(await asDirectory(), 401);
+});
+
 test("offboarding signs a person out, and their room gets a new owner from its members", async () => {
   await openPerson("bob");
   await press(ada, "Offboard");

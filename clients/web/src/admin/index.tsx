@@ -14,6 +14,7 @@ import { AuditLog } from "./audit.tsx";
 import { Invitations } from "./invitations.tsx";
 import { OwnerlessRooms } from "./ownerless.tsx";
 import { People } from "./people.tsx";
+import { Security } from "./security.tsx";
 import { Status } from "./status.tsx";
 import "./admin.css";
 
@@ -40,6 +41,7 @@ export function Admin({ path }: { path: string[] }) {
       { name: "partners", label: "Partners", content: <Partners /> },
       { name: "a2a", label: "A2A", content: <A2AAdmin /> },
       { name: "retention", label: "Retention", content: <DomainRetention /> },
+      { name: "security", label: "Security", content: <Security /> },
       audit,
       { name: "status", label: "Server", content: <Status /> },
     ];
