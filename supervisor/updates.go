@@ -30,7 +30,7 @@ func (s *supervisor) reviewUpdates(ctx context.Context) (restart bool) {
 	status, err := update.Of(s.Profile).Status(time.Now())
 	if errors.Is(err, update.ErrOff) || s.updates.running {
 		return false
-	} else if s.Program.Replaced() {
+	} else if s.Replaced() {
 		return len(s.workers) == 0 // A harness that is at work finishes first.
 	}
 	interval := updateInterval
