@@ -95,7 +95,9 @@ func (s *Server) voidAll(tx *ledger.Tx) error {
 // afterRespite puts off retention's step, which would otherwise erase at once what a lost hold had covered.
 func (s *Server) afterRespite(step func(context.Context) (bool, error)) func(context.Context) (bool, error) {
 	until := time.UnixMilli(s.storage.domain.RestoredMS).Add(respite)
-	tell := sync.OnceFunc(func() { slog.Warn("retention is paused after the restore, so that lost holds can be placed again", "until", until) })
+	tell := sync.OnceFunc(func() {
+		slog.Warn("retention is paused after the restore, so that lost holds can be placed again", "until", until)
+	})
 	return func(ctx context.Context) (bool, error) {
 		if s.ledger.Now().Before(until) {
 			tell()

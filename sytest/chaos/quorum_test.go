@@ -65,6 +65,11 @@ func TestQuorumsAndTimelines(t *testing.T) {
 	d.copyTo(fourth, d.standby.address)
 	d.awaitStandbyOf(d.standby)
 	informed := d.open(d.standby.address + "," + d.primary.address)
+	rig.Eventually(t, "the successor is in use", func() bool {
+		err := informed.Cluster.RequireStandby(ctx, `SELECT 0`) // It connects afresh.
+		port, _ := store.One(ctx, informed, store.Value[string], `SHOW port`)
+		return err == nil && strings.HasSuffix(d.standby.address, ":"+port)
+	})
 	d.standby.crash()
 	confirms("ANY 1 (*)")
 	rig.Eventually(t, "the old timeline is refused", func() bool {

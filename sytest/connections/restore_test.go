@@ -17,6 +17,7 @@ func TestAnEffectThatWasPreparedInABackupIsNeverSent(t *testing.T) {
 	p.connect("github", "github:issue.comment")
 	call := p.reserve(p.lease(allowing("github:issue.comment")), comment("Once"))
 	o.MustRestore(t, o.MustBackUp(t), rig.SQLite)
+	o.MustCLI(t, "alice", "admin", "readmit", "--all")
 	var err error
 	p.client, err = rig.Enrol(t.Context(), o.URL, p.passkey)
 	require.NoError(t, err)
