@@ -14,7 +14,7 @@ import (
 )
 
 func FuzzAMomentIsTheOneThatWasTyped(f *testing.F) {
-	for _, text := range []string{"2031-12-31", "2031-03-30 02:30", "2031-10-26T01:59:59", " 2031-12-31T14:30+01:00"} {
+	for _, text := range []string{"2031-12-31", "2031-03-30 02:30", "2031-10-26T01:59:59", " 2031-12-31T14:30+01:00", "0001-01-01T00:00Z"} {
 		f.Add(text, uint8(0))
 	}
 	var zones []*time.Location
@@ -27,6 +27,7 @@ func FuzzAMomentIsTheOneThatWasTyped(f *testing.F) {
 		zone := zones[int(which)%len(zones)]
 		if moment, err := parseMoment(text, zone); err == nil {
 			require.Equal(t, strings.TrimSpace(text)[:len(time.DateOnly)], moment.Format(time.DateOnly))
+			require.False(t, moment.IsZero(), "it would be taken for no time at all")
 		}
 	})
 }

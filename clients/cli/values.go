@@ -63,6 +63,10 @@ func (a arguments) moment(name string) (time.Time, error) {
 // parseMoment takes only forms that mean the same in every country.
 func parseMoment(text string, zone *time.Location) (time.Time, error) {
 	spaced := strings.Replace(strings.TrimSpace(text), "T", " ", 1)
+	errNoDate := fmt.Errorf("%q is not a date such as 2031-12-31, 2031-12-31 14:30 or 2031-12-31T14:30:00Z", text)
+	if strings.HasPrefix(spaced, "0") { // The first moment of the year 1 would stand for none at all.
+		return time.Time{}, errNoDate
+	}
 	for _, layout := range []string{time.DateTime + "Z07:00", minuteLayout + "Z07:00"} {
 		if t, err := time.Parse(layout, spaced); err == nil {
 			return t, nil
@@ -82,7 +86,7 @@ func parseMoment(text string, zone *time.Location) (time.Time, error) {
 		}
 		return t, nil
 	}
-	return time.Time{}, fmt.Errorf("%q is not a date such as 2031-12-31, 2031-12-31 14:30 or 2031-12-31T14:30:00Z", text)
+	return time.Time{}, errNoDate
 }
 
 // until returns a point in time that was given as one or by its distance from now, or zero if none was given.
