@@ -35,3 +35,4 @@ CREATE TABLE harnesses (
     member TEXT NOT NULL -- who it is in rooms: its person, or their agent
 );
 CREATE INDEX harnesses_by_person ON harnesses (person);
+CREATE INDEX revoked_harnesses ON harnesses (id) WHERE revoked_at > 0;

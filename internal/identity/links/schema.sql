@@ -13,3 +13,4 @@ CREATE TABLE links (
     expires_at INTEGER NOT NULL
 );
 CREATE INDEX links_by_handle ON links (handle);
+CREATE INDEX open_links ON links (email) WHERE is_open;
