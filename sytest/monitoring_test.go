@@ -18,18 +18,7 @@ import (
 	"parley/sytest/rig"
 )
 
-var (
-	metricsURL  = regexp.MustCompile(`"serving metrics","url":"([^"]+)"`)
-	metricLabel = regexp.MustCompile(`\nparley_\w+\{(.*)\}`)
-)
-
-func scrape(t *testing.T, server *rig.Server) string {
-	t.Helper()
-	rig.Eventually(t, "the metrics' address", func() bool { return metricsURL.MatchString(server.Log()) })
-	response := rig.MustGet(t, metricsURL.FindStringSubmatch(server.Log())[1])
-	require.Equal(t, http.StatusOK, response.Status, "%s", response.Body)
-	return response.Body
-}
+var metricLabel = regexp.MustCompile(`\nparley_\w+\{(.*)\}`)
 
 func TestMetricsHoldNoContentOrNames(t *testing.T) {
 	t.Parallel()
@@ -44,7 +33,7 @@ func TestMetricsHoldNoContentOrNames(t *testing.T) {
 		rig.MustBeRefused(t, "a member's checkup", err, spec.Forbidden, "")
 		rig.MustCall(t, admin, spec.RevokeHarness, &spec.ByID{ID: string(other.Identity().Harness)})
 
-		metrics := scrape(t, server)
+		metrics := server.MustScrape(t)
 		for _, line := range []string{
 			"parley_database_up 1", `parley_people{state="active"} 2`, `parley_rooms{state="active"} 1`, `parley_files{state="released"} 1`,
 			"parley_denials_total 1", "parley_revocation_seconds_count 1", "parley_scan_lag_seconds 0", "parley_outbox_backlog 0", `parley_held{state="clock_hold"} 0`,
@@ -57,7 +46,7 @@ func TestMetricsHoldNoContentOrNames(t *testing.T) {
 			require.Regexp(t, `^(le="(\+Inf|[\d.]+)"|(state|kind|role|setting)="[a-z2_.-]+")$`, label[1], label[0])
 		}
 		server.MustSQL(t, `UPDATE artifacts SET state = '`+canary+`'`)
-		rig.Eventually(t, "a planted canary to be found", func() bool { return probe.Contains([]byte(scrape(t, server)), []byte(canary)) })
+		rig.Eventually(t, "a planted canary to be found", func() bool { return probe.Contains([]byte(server.MustScrape(t)), []byte(canary)) })
 		require.NotContains(t, rig.MustGet(t, server.URL+"/metrics").Body, "parley_events_total")
 	})
 }
@@ -86,7 +75,7 @@ func TestTheDoctorNamesCausesAndFixes(t *testing.T) {
 	cable.Unplug()
 	ready(http.StatusServiceUnavailable)
 	finds("storage is unavailable", "Check that the database runs")
-	require.Contains(t, scrape(t, server), "parley_database_up 0")
+	require.Contains(t, server.MustScrape(t), "parley_database_up 0")
 	cable.Plug()
 	ready(http.StatusOK)
 
