@@ -81,7 +81,7 @@ func runSupervisor(s *session) (err error) {
 	} else if ctx.Err() != nil { // It was told to stop while it was closing.
 		return nil
 	}
-	return options.Program.Restart()
+	return options.Restart()
 }
 
 func (s *session) service(flags ...string) (service.Service, error) {
