@@ -67,8 +67,8 @@
 // These are of size. Each runs once, and --size 0.1 makes it a tenth as large; a
 // quick run makes it a fiftieth. Pages and searches are at the 95th percentile.
 //
-//	firstsync  a member of 1,000 rooms lists them, and syncs from there on a new socket
-//	resume     their reconnect, having missed 10 messages; fewresume is that of a member of 10 rooms
+//	firstsync  a new device of a member of 1,000 rooms lists them, and syncs from there on a socket
+//	resume     their reconnect soon after, having missed 10 messages; fewresume is that of a member of 10 rooms
 //	resumeall  the same, having missed one in every room
 //	crowdsend, crowdjoin, crowdroster  a send, a join and a page of members in a room of 10,000
 //	fewsend, fewjoin, fewroster  the same in a room of 10
