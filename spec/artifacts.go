@@ -94,19 +94,6 @@ type Parent struct {
 	SHA256     string     `json:"sha256"`
 }
 
-// InClear returns what the server is told of an encrypted event's files. It
-// goes beside the ciphertext, as the content's "files".
-func InClear(files []Attachment) (outside []Attachment) {
-	for _, file := range files {
-		bare := Attachment{ArtifactID: file.ArtifactID, FileManifest: FileManifest{Size: file.Size, SHA256: file.SHA256}, Optional: file.Optional}
-		if file.Lineage != nil {
-			bare.Lineage = &Lineage{Parents: file.Lineage.Parents}
-		}
-		outside = append(outside, bare)
-	}
-	return outside
-}
-
 // FilesOf returns the files in a message's content, encrypted or not.
 func FilesOf(content []byte) []Attachment {
 	// Nearly no message has any. The name can be spelt only so, or with an escape.

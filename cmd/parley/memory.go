@@ -36,7 +36,7 @@ func readHeap() heap {
 func pace(before, now heap) (percent int, giveBack bool) {
 	allocated := now.allocated - before.allocated
 	if allocated >= busyBytes { // The runtime scales its least heap, of 4 MiB, by the percentage too.
-		return int(max(100, 100*headroomBytes/max(now.live, 4<<20))), false //nolint:gosec // It is at most 1200.
+		return int(max(100, 100*headroomBytes/max(now.live, 4<<20))), false
 	}
 	return 100, allocated <= idleBytes && now.held >= now.live+max(spareBytes, now.live/4)
 }

@@ -83,11 +83,12 @@ func (s *Service) Approve(ctx context.Context, in *spec.WithBody[spec.Consent]) 
 // mayEnrol refuses a guest, whose passkey opens no account here, whoever awaits readmission, and whoever the provider must vouch for and has not.
 func (s *Service) mayEnrol(ctx context.Context, person spec.PersonID, consent spec.Consent) error {
 	holder, err := account.Load(ctx, s.db, person)
-	if errors.Is(err, identity.ErrNoSuchPerson) {
+	switch {
+	case errors.Is(err, identity.ErrNoSuchPerson):
 		return passkey.ErrUnknown
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if holder.AwaitsReadmission {
+	case holder.AwaitsReadmission:
 		return account.ErrAwaitsReadmission
 	}
 	return s.provider.Confirm(holder, consent.Voucher, consent.Ticket)
