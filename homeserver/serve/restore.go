@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"parley/homeserver"
@@ -43,7 +44,7 @@ func contentsOf(b *backup.Checked) map[string]any {
 }
 
 func describeBackup(b *backup.Checked) string {
-	return fmt.Sprintf("%s as of %s: %d rows and %d objects", b.Domain, b.TakenAt.Local().Format(time.RFC1123), b.Rows, b.Objects)
+	return fmt.Sprintf("%s as of %s: %d rows and %s", b.Domain, b.TakenAt.Local().Format(time.RFC1123), b.Rows, english.Plural(int(b.Objects), "object", ""))
 }
 
 func restoreCommand() *cobra.Command {

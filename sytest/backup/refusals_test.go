@@ -64,7 +64,7 @@ func TestRestoreRefusesBeforeItChangesAnything(t *testing.T) {
 	mustExit(t, 1, "forbidden", s.CLI(t, "bob", "admin", "backup", "--out", target))
 	assert.NoFileExists(t, target)
 
-	mustExit(t, 0, "1 objects", try("--data", target, "--keys", filepath.Join(b.Keys, "domain.key"), "--database", database))
+	mustExit(t, 0, "and 1 object.", try("--data", target, "--keys", filepath.Join(b.Keys, "domain.key"), "--database", database))
 	mustExit(t, 1, "a demo's data", parley(t, "serve", "--data", target, "--database", database, "--listen", "127.0.0.1:0"))
 }
 
