@@ -27,7 +27,7 @@ func TestInvariant08DelegationOnlyShrinks(t *testing.T)            { conform(t, 
 func TestInvariant09RevocationStopsLaterCalls(t *testing.T)        { conform(t, "revocation") }
 func TestInvariant10RetriesDoubleNoEffect(t *testing.T)            { conform(t, "retries") }
 
-// vector is a story that must end alike through every door. docs/doors.md describes the files.
+// vector is a story that must end alike through every door.
 type vector struct {
 	Name  string `json:"name"`
 	Steps []step `json:"steps"`

@@ -1,4 +1,4 @@
-// The web client of Parley. docs/web.md says how it is put together.
+// The web client of Parley. docs/development.md says how to work on it.
 
 import { CloudOff } from "lucide-preact";
 import { render } from "preact";
