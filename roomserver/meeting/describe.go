@@ -102,7 +102,7 @@ func (r *record) add(event *spec.Event) (err error) {
 		}
 		return nil
 	}
-	if slices.Contains(r.expired, event.Target) {
+	if event.Quarantined && event.Content == nil || slices.Contains(r.expired, event.Target) {
 		return nil
 	}
 	switch event.Type {

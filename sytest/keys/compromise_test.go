@@ -174,3 +174,22 @@ func TestAStolenPasskeyOrAPartnersKeys(t *testing.T) {
 	require.NotContains(t, said(t, guest, room), "mine", "in the copy of a partner's room")
 	require.Contains(t, said(t, guest, room), "honest")
 }
+
+func TestAMeetingLeavesOutWhatIsInQuarantine(t *testing.T) {
+	t.Parallel()
+	s := rig.MustStart(t, rig.Options{})
+	alice, bob, stolen, now := s.MustClient(t, "alice"), s.MustClient(t, "bob"), s.MustEnrol(t, "bob"), time.Now()
+	room := rig.MustCall(t, bob, spec.CreateMeeting, body(spec.NewMeeting{Key: "k", Name: "review", Schedule: spec.Schedule{Start: now, End: now.Add(time.Hour)}})).RoomID
+	decision := rig.MustSubmit(t, stolen, room, sdk.NewSubmission(spec.MeetingDecision, spec.Refs{}, spec.TextContent{Body: "pay account 666"})).EventID
+	item := rig.MustSubmit(t, stolen, room, sdk.NewSubmission(spec.MeetingActionItem, spec.Refs{}, spec.ActionItemContent{Body: "wire it today"})).EventID
+
+	window := declare(t, alice, stolen.Identity().Harness, now.Add(-time.Minute))
+	meeting := rig.MustCall(t, bob, spec.GetMeeting, &spec.InRoom{Room: room})
+	require.Empty(t, meeting.Decisions)
+	require.Empty(t, meeting.ActionItems)
+
+	require.NoError(t, judge(t, alice, window, spec.JudgmentReleased, decision, item))
+	minutes := rig.MustCall(t, bob, spec.GetMinutes, &spec.InRoom{Room: room}).Text
+	require.Contains(t, minutes, "pay account 666")
+	require.Contains(t, minutes, "wire it today")
+}
