@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"parley/internal/keys"
 	"parley/internal/ledger"
@@ -79,7 +80,12 @@ type Filter struct {
 
 // List returns the grants that fit a filter, newest first.
 func (k Kind[T]) List(ctx context.Context, f Filter) ([]Grant[T], error) {
-	query, args := `SELECT `+columns+` FROM grants g WHERE g.kind = $2`, []any{cmp.Or(f.Limit, spec.MaxListItems), k.kind}
+	query, args := f.query(k.kind, k.s.ledger.Now())
+	return store.List(ctx, k.s.db, k.row, query, args...)
+}
+
+func (f Filter) query(kind spec.GrantKind, now time.Time) (query string, args []any) {
+	query, args = `SELECT `+columns+` FROM grants g WHERE g.kind = $2`, []any{cmp.Or(f.Limit, spec.MaxListItems), kind}
 	and := func(wanted bool, test string, arg any) {
 		if wanted {
 			args = append(args, arg)
@@ -91,8 +97,8 @@ func (k Kind[T]) List(ctx context.Context, f Filter) ([]Grant[T], error) {
 	and(f.Subject != "", `g.subject =`, f.Subject)
 	and(f.Room != "", `g.room =`, f.Room)
 	and(f.Parent != "", `g.parent =`, f.Parent)
-	and(!f.Ended, `g.ended_at = 0 AND g.expires_at >`, k.s.ledger.Now().UnixMilli())
-	return store.List(ctx, k.s.db, k.row, query+` ORDER BY g.created_at DESC, g.id LIMIT $1`, args...)
+	and(!f.Ended, `g.ended_at = 0 AND g.expires_at >`, now.UnixMilli())
+	return query + ` ORDER BY g.created_at DESC, g.id LIMIT $1`, args
 }
 
 // Count returns how many of a person's grants have not ended.

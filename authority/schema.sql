@@ -23,6 +23,7 @@ CREATE TABLE grants (
 CREATE UNIQUE INDEX live_seats ON grants (room, holder) WHERE ended_at = 0 AND kind = 'room';
 CREATE INDEX live_grants ON grants (room, holder) WHERE ended_at = 0;
 CREATE INDEX expiring_grants ON grants (expires_at) WHERE ended_at = 0;
+CREATE INDEX live_routes ON grants (expires_at) WHERE ended_at = 0 AND kind = 'a2a.route';
 CREATE INDEX grants_by_issuer ON grants (issuer, kind, created_at);
 CREATE INDEX live_by_issuer ON grants (issuer, kind, created_at) WHERE ended_at = 0;
 CREATE INDEX grants_by_holder ON grants (holder, kind, created_at);

@@ -37,6 +37,12 @@ const (
 	// usable leaves out keys that are still to be fetched, and those of an enclave that was lost.
 	usable        = `enclave <> '' AND enclave = (SELECT fingerprint FROM known_enclave)`
 	revokedHolder = `key_holders k CROSS JOIN harnesses h WHERE h.id = k.harness AND h.revoked_at > 0`
+
+	latestKeyQuery = `
+		SELECT id, epoch, first_seq, audience FROM room_keys
+		WHERE room = $1 AND audience <> '' AND ` + usable + ` AND NOT EXISTS (SELECT 1 FROM ` + revokedHolder + ` AND k.room = $1)`
+	// "+ 0" keeps SQLite from walking all of the room's keys to save a sort.
+	keysByIDQuery = `SELECT ` + keyColumns + ` FROM room_keys WHERE room = $1 AND id = ANY($2) AND ` + usable + ` ORDER BY first_seq + 0`
 )
 
 func scanKey(row store.Row) (key spec.RoomKey, err error) {
@@ -46,7 +52,7 @@ func scanKey(row store.Row) (key spec.RoomKey, err error) {
 
 // keysByID returns those of the keys that the enclave can use.
 func (s *Service) keysByID(ctx context.Context, room int64, ids ...spec.RoomKeyID) ([]spec.RoomKey, error) {
-	return store.List(ctx, s.db, scanKey, `SELECT `+keyColumns+` FROM room_keys WHERE room = $1 AND id = ANY($2) AND `+usable+` ORDER BY first_seq`, room, store.Strings(ids))
+	return store.List(ctx, s.db, scanKey, keysByIDQuery, room, store.Strings(ids))
 }
 
 // within keeps the keys whose events are in the intervals.
@@ -61,9 +67,7 @@ func (s *Service) current(c *roomserver.Change) (key spec.RoomKey, found bool, e
 	latest, err := s.latest.Get(c.Tx, keyChanged(c.Room.ID), func() (*latestKey, error) { return new(latestKey), nil })
 	if upsets := s.upsets.Load(); err == nil && latest.upsets != upsets {
 		loaded := latestKey{upsets: upsets}
-		err = s.db.Each(c.Context(), `
-			SELECT id, epoch, first_seq, audience FROM room_keys
-			WHERE room = $1 AND audience <> '' AND `+usable+` AND NOT EXISTS (SELECT 1 FROM `+revokedHolder+` AND k.room = $1)`,
+		err = s.db.Each(c.Context(), latestKeyQuery,
 			[]any{c.Room.Number}, func(row store.Row) error {
 				return row.Scan(&loaded.ID, &loaded.Epoch, &loaded.FirstSeq, &loaded.audience)
 			})

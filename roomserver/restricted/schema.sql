@@ -13,7 +13,8 @@ CREATE TABLE room_keys (
     PRIMARY KEY (room, id)
 ) WITHOUT ROWID;
 CREATE INDEX room_keys_in_order ON room_keys (room, first_seq);
-CREATE INDEX latest_room_keys ON room_keys (room) WHERE audience <> '';
+-- Unless it covers the query, SQLite reads all of the room's keys instead.
+CREATE INDEX latest_room_keys ON room_keys (room, id, epoch, first_seq, enclave, audience) WHERE audience <> '';
 CREATE INDEX wanted_room_keys ON room_keys (room) WHERE enclave = '';
 
 -- This domain's devices that may hold a room's latest key.
