@@ -85,6 +85,13 @@ func TestUnsafeOrMistypedSettingsStopTheStart(t *testing.T) {
 	if entries, _ := os.ReadDir(folder); len(entries) != 1 {
 		t.Errorf("a refused start left %v", entries)
 	}
+	for settings, cause := range map[string]string{
+		"[audit]\nmax_backlog = 0":                                     "max_backlog must be at least 1",
+		"[oidc]\nissuer = 'http://id.example.com'\nclient_id = 'chat'": "is not an https URL",
+	} {
+		mustWriteFile(t, filepath.Join(folder, "parley.toml"), settings)
+		mustRefuseToStart(t, cause, "check", "--data", folder)
+	}
 }
 
 func TestPolicyFilesAreCheckedAndEnforced(t *testing.T) {

@@ -122,20 +122,12 @@ policy files that are named. It does not open the database, so the server may be
 				return err
 			}
 		}
-		if _, err := federationOf(c, false); err != nil {
-			return err
-		}
-		if _, err := a2aOf(c, false); err != nil {
-			return err
-		}
-		if _, err := c.ReadProviders(); err != nil {
-			return err
-		}
-		files, err := config.ReadPolicies(append(c.PolicyFiles, drafts...))
+		c.PolicyFiles = append(c.PolicyFiles, drafts...)
+		options, err := optionsOf(c, c.Origin(c.Port()), "", false)
 		if err != nil {
 			return err
 		}
-		engine, err := policy.Load(c.Domain, files...)
+		engine, err := policy.Load(c.Domain, options.Policies...)
 		if err != nil {
 			return err
 		}

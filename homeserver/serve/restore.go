@@ -23,14 +23,6 @@ const afterRestore = `Every device, agent and grant has ended, and nobody can si
 administrator in with "parley recover HANDLE". They repeat the offboardings, removals and holds that
 were lost, and then run "parley admin readmit --all".`
 
-// storageOf returns the options that say where a domain's data is.
-func storageOf(c *config.Config) homeserver.Options {
-	return homeserver.Options{
-		DataDir: c.DataDir, Domain: c.Domain, Database: c.Database, KeyFile: c.KeyFile, EnclaveKeyFile: c.EnclaveKeyFile, Durability: c.Durability,
-		Files: homeserver.Files{Folder: c.Files.Folder, S3: c.Files.S3},
-	}
-}
-
 // report prints the result as --json asks.
 func report(cmd *cobra.Command, result any, format string, args ...any) {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {

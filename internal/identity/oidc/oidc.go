@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -43,7 +42,8 @@ type Config struct {
 	EmailDomains []string
 }
 
-func (c Config) check() error {
+// Check refuses settings that name no usable provider.
+func (c Config) Check() error {
 	if c.Issuer == "" {
 		if c.ClientID != "" || c.ClientSecret != "" || len(c.EmailDomains) > 0 {
 			return errors.New("oidc.issuer is not set, but other oidc settings are")
@@ -51,7 +51,7 @@ func (c Config) check() error {
 		return nil
 	}
 	issuer, err := url.Parse(c.Issuer)
-	if err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())) {
+	if err != nil || issuer.Host == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !spec.IsLoopback(issuer.Hostname())) {
 		return fmt.Errorf("oidc.issuer %q is not an https URL", c.Issuer)
 	}
 	if c.ClientID == "" {
@@ -63,11 +63,6 @@ func (c Config) check() error {
 		}
 	}
 	return nil
-}
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host) // A name gives the zero address, which is not loopback.
-	return host == "localhost" || address.IsLoopback()
 }
 
 // Provider is the identity provider, or the lack of one. It is first contacted
@@ -108,7 +103,7 @@ func New(config Config, l *ledger.Ledger, key *keys.Domain, origin *url.URL) (*P
 		config: config, redirect: origin.String() + CallbackPath, ledger: l, client: &http.Client{Timeout: providerTimeout},
 		visits:   sealed.Codec[visit]{Opaque: key.Opaque("provider-visits", incarnation)},
 		vouchers: sealed.Codec[Voucher]{Opaque: key.Opaque("provider-vouchers", incarnation)},
-	}, config.check()
+	}, config.Check()
 }
 
 // Configured reports whether there is a provider.
