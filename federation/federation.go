@@ -21,6 +21,7 @@ import (
 	"parley/internal/identity/links"
 	"parley/internal/keys"
 	"parley/internal/ledger"
+	"parley/internal/longpoll"
 	"parley/internal/store"
 	"parley/mailbox"
 	"parley/roomserver"
@@ -68,7 +69,7 @@ type Service struct {
 
 	sieve   store.Gatherer[[]byte, sifted]
 	waiters waiters
-	changes changes
+	changes longpoll.Waiters // by room
 
 	mu      sync.Mutex
 	links   map[string]*link
@@ -166,7 +167,7 @@ func (s *Service) observe(commit ledger.Commit) {
 	var last spec.RoomID
 	for _, entry := range commit.Entries {
 		if commit.Elsewhere {
-			s.changes.announce(entry.RoomID)
+			s.changes.Wake(string(entry.RoomID))
 		} else if host := entry.Record.Details[roomserver.QueuedFor]; host != "" {
 			s.lockedLink(host).forwarding.wake()
 		} else if entry.Room != 0 && entry.RoomID != last {
@@ -196,7 +197,7 @@ func (s *Service) observe(commit ledger.Commit) {
 }
 
 func (s *Service) touch(room spec.RoomID) {
-	s.changes.announce(room)
+	s.changes.Wake(string(room))
 	for _, l := range s.sharers[room] {
 		l.touch(room)
 	}
@@ -207,11 +208,7 @@ func (s *Service) keysOf(ctx context.Context, domain string) (spec.Keyring, erro
 	if domain == s.domain {
 		return s.keyring, nil
 	}
-	peer, err := s.Peers.Find(ctx, domain)
-	if spec.CodeOf(err) == spec.UnknownPeer {
-		return nil, nil
-	}
-	return peer.Keys, err
+	return s.Peers.KeysOf(ctx, domain)
 }
 
 // keyBook is keysOf for the length of one request.

@@ -229,7 +229,7 @@ func (l *link) confirm(ctx context.Context, room spec.RoomID, sends []landing) {
 			links[r.Seq], last = spec.Link(r.Previous, r.Seq, spec.EnvelopeHash(r.Envelope)), max(last, r.Seq)
 		}
 	}
-	l.changes.until(ctx, room, func() bool {
+	l.until(ctx, room, func() bool {
 		if sends[0].receipt == nil && sends[0].Submission.Type == spec.MemberAdd {
 			return l.seated(ctx, room, sends[0].member)
 		}

@@ -29,7 +29,7 @@ func (s *Service) LookUp(ctx context.Context, caller *identity.Caller, in *spec.
 	defer cancel()
 	if _, err := peers.Call(ctx, s.Peers, address.Home(), spec.Enquire, &spec.Enquiry{Address: address}); err != nil {
 		if refusal, ok := errors.AsType[*spec.Error](err); ok && spec.Codes[refusal.Code].Status == 401 {
-			return profile, fromPartner(address.Home(), refusal)
+			return profile, FromPartner(address.Home(), refusal)
 		}
 		return profile, err
 	}
@@ -136,7 +136,8 @@ func (s *Service) visit(change *roomserver.Change, guest spec.PersonID) (grant s
 	return grant, err
 }
 
-func (s *Service) checkVisit(change *roomserver.Change, guest spec.PersonID) error {
+// CheckVisit refuses a guest whose grant, sponsor or home no longer lets them take part in a room.
+func (s *Service) CheckVisit(change *roomserver.Change, guest spec.PersonID) error {
 	if _, err := s.sharedWith(change, spec.DomainOf(guest)); err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (s *Service) checkVisit(change *roomserver.Change, guest spec.PersonID) err
 // is good here too: it names the same room, and lands once by its key.
 func (s *Service) Admit(e *roomserver.Event) (err error) {
 	if err = s.checkAudience(e); err == nil && e.Type != spec.MemberLeave {
-		err = s.checkVisit(e.Change, e.Caller.Person.ID)
+		err = s.CheckVisit(e.Change, e.Caller.Person.ID)
 	}
 	return deny(e.Change, string(e.Type), err)
 }

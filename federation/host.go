@@ -272,7 +272,7 @@ func (s *Service) admitAgent(change *roomserver.Change, owner spec.Profile, agen
 	if allowed, err := change.Allows(guest, policy.AllowAgent, ""); err != nil || !allowed || !change.Room.Writable(change.Now()) {
 		return cmp.Or(err, error(spec.Errorf(spec.Forbidden, "policy does not let this guest bring an agent into the room")))
 	}
-	if err := s.checkVisit(change, owner.PersonID); err != nil {
+	if err := s.CheckVisit(change, owner.PersonID); err != nil {
 		return err
 	}
 	s.Grants.AdmitAgent(change, owner.PersonID, agent)

@@ -3,10 +3,7 @@ package federation
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,9 +31,8 @@ type link struct {
 	deciding             underway    // runs, whose events are relayed together
 	landing              underway    // forwards that have been answered, and whose events the copy still lacks
 
-	// The relaying goroutine owns this, and the forwarding one that.
-	shares  map[spec.RoomID]*share
-	stalled map[spec.RoomID]*backoff
+	shares  map[spec.RoomID]*share   // owned by the relaying goroutine
+	stalled map[spec.RoomID]*backoff // owned by the forwarding one
 
 	mu          sync.Mutex
 	touched     map[spec.RoomID]bool
@@ -100,100 +96,4 @@ func (l *link) note(err error) {
 		}
 		l.lastError, l.lastErrorAt = err.Error(), l.Ledger.Now()
 	}
-}
-
-// pump repeats a step for as long as it has work.
-type pump struct {
-	nudged, woken chan struct{}
-	failing       atomic.Bool
-	busySince     atomic.Int64
-}
-
-func newPump() pump { return pump{nudged: make(chan struct{}, 1), woken: make(chan struct{}, 1)} }
-
-// nudge says that there may be work. Wake also cuts short the pause after a failure.
-func (p *pump) nudge() { signal(p.nudged) }
-func (p *pump) wake()  { signal(p.woken) }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// stuck reports whether the step under way has already outlasted anyone's patience.
-func (p *pump) stuck() bool {
-	since := p.busySince.Load()
-	return since != 0 && time.Since(time.Unix(0, since)) > patience
-}
-
-// idle is a step's answer when only a nudge can give it work.
-const idle = time.Hour
-
-// run calls step, which returns how long to rest before the next.
-func (p *pump) run(ctx context.Context, step func(context.Context) (rest time.Duration, err error)) {
-	var outage backoff
-	for ctx.Err() == nil {
-		p.busySince.Store(time.Now().UnixNano())
-		rest, err := step(ctx)
-		p.busySince.Store(0)
-		nudged := p.nudged
-		if p.failing.Store(err != nil); err != nil {
-			time.Sleep(leastPause)
-			nudged, rest = nil, outage.fail()
-		} else {
-			outage = backoff{}
-		}
-		if rest > 0 {
-			select {
-			case <-nudged:
-			case <-p.woken:
-			case <-time.After(rest):
-			case <-ctx.Done():
-			}
-		}
-	}
-}
-
-// backoff spaces out attempts: quickly through a restart, and twice a minute through a long outage.
-type backoff struct {
-	since, next time.Time
-}
-
-func (b *backoff) fail() time.Duration {
-	if b.since.IsZero() {
-		b.since = time.Now()
-	}
-	pause := min(50*time.Millisecond+time.Since(b.since)/5, 30*time.Second)
-	pause -= rand.N(pause / 4) //nolint:gosec // It only keeps servers out of step.
-	b.next = time.Now().Add(pause)
-	return pause
-}
-
-func (b *backoff) left() time.Duration { return time.Until(b.next) }
-
-// fromPartner makes a partner's refusal fit to show. It must not look like this server's own word on a sign-in.
-func fromPartner(peer string, refusal *spec.Error) *spec.Error {
-	text := strings.Map(func(r rune) rune {
-		if spec.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, fmt.Sprintf("%s says: %.500s", peer, refusal.Message))
-	if status := spec.Codes[refusal.Code].Status; status == 0 || status == 401 || refusal.Code == spec.ApprovalPending {
-		return &spec.Error{Code: spec.Forbidden, Message: text}
-	}
-	return &spec.Error{Code: refusal.Code, Message: text}
-}
-
-// forPartner makes a fault temporary, so that the partner keeps what it could not deliver.
-func forPartner(ctx context.Context, err error) *spec.Error {
-	if refusal, ok := errors.AsType[*spec.Error](err); ok || err == nil {
-		return refusal
-	}
-	if ctx.Err() == nil {
-		slog.Error("a partner's request failed", "error", err)
-	}
-	return spec.Errorf(spec.Unavailable, "the server failed; its log has the cause")
 }

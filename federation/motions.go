@@ -105,7 +105,7 @@ func (s *Service) tally(change *roomserver.Change, summary string) (spec.Motion,
 
 // motions counts only the approvals of those who are still in the room.
 func (s *Service) motions(ctx context.Context, room spec.RoomID, now time.Time) (open []spec.Motion, err error) {
-	return open, s.db.Each(ctx, `
+	err = s.db.Each(ctx, `
 		SELECT v.summary, v.needed, v.expires_at, p.id, p.handle, p.name FROM motions v CROSS JOIN people p CROSS JOIN members m
 		WHERE v.room = $1 AND v.expires_at > $2 AND p.id = v.approver
 			AND m.room = (SELECT number FROM rooms WHERE id = $1) AND m.person = p.id AND m.membership = 'joined'
@@ -120,6 +120,7 @@ func (s *Service) motions(ctx context.Context, room spec.RoomID, now time.Time) 
 		open[len(open)-1].Approvals = append(open[len(open)-1].Approvals, approver)
 		return err
 	})
+	return open, err
 }
 
 // announce gives the room its next ownership, and tells it so.

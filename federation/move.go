@@ -88,7 +88,7 @@ func (l *link) offer(ctx context.Context, sh *share, move spec.Move) error {
 	}
 	acceptance, err := peers.Call(ctx, l.Peers, l.peer, spec.OfferRoom, offer)
 	if refusal, ok := errors.AsType[*spec.Error](err); ok && !passing(refusal.Code) && refusal.Code != spec.StaleEpoch {
-		return &declined{fromPartner(l.peer, refusal)}
+		return &declined{FromPartner(l.peer, refusal)}
 	} else if err != nil {
 		return err
 	}

@@ -53,8 +53,7 @@ func (s *Service) loadQueued(ctx context.Context, maxBytes int, where string, ar
 		var sealed, refusal []byte
 		err := row.Scan(&q.position, &q.peer, &q.Room, &q.member, &q.harness, &sealed, &q.queuedMS, &refusal, &q.revoked)
 		if q.last = sealed == nil; err == nil && !q.last {
-			plain, _ := s.sealer.Open(sealed)
-			err = json.Unmarshal(plain, &q.ForwardedSend)
+			err = s.sealer.OpenJSON(sealed, &q.ForwardedSend)
 		}
 		if err == nil && refusal != nil {
 			err = json.Unmarshal(refusal, &q.refusal)
@@ -94,7 +93,7 @@ func (s *Service) Enqueue(e *roomserver.Event, once []byte) error {
 	}
 	s.lastQueued = e.Queued
 	e.Project(`INSERT INTO outbox VALUES ($1, $2, $3, $4, $5, $6, $7, $8, NULL)`,
-		e.Queued, e.Room.OwnerDomain, e.Room.ID, e.Person.PersonID, harness, once, s.sealer.Seal(spec.MustEncode(&send)), e.Now().UnixMilli())
+		e.Queued, e.Room.OwnerDomain, e.Room.ID, e.Person.PersonID, harness, once, s.sealer.SealJSON(&send), e.Now().UnixMilli())
 	return nil
 }
 

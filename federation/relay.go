@@ -203,7 +203,7 @@ func (l *link) acknowledged(ctx context.Context, sent *update, ack spec.RoomAck,
 				return err
 			}
 		}
-		return fromPartner(l.peer, ack.Error)
+		return FromPartner(l.peer, ack.Error)
 	}
 	if head, page := ack.Head, sent.Page.Head; page.Seq != 0 {
 		if head.Domain != l.peer || head.Room != page.Room || head.Seq != page.Seq || head.Link != page.Link || head.State != spec.RemoteAccepted ||

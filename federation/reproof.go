@@ -3,7 +3,6 @@ package federation
 import (
 	"context"
 	"fmt"
-	"net/url"
 
 	"parley/federation/peers"
 	"parley/internal/identity"
@@ -88,15 +87,4 @@ func (s *Service) PasskeyLink(ctx context.Context, caller *identity.Caller, in *
 		}}, nil
 	})
 	return link, err
-}
-
-// fromHost is fromPartner for the refusal of a send, which may name the host's page for a re-proof.
-func fromHost(host string, refusal *spec.Error) *spec.Error {
-	shown := fromPartner(host, refusal)
-	page, err := url.Parse(refusal.ApprovalURL)
-	if refusal.Code == spec.ApprovalPending && err == nil && (page.Scheme == "https" || page.Scheme == "http") && page.Host != "" && page.User == nil &&
-		spec.CheckLine("", refusal.ApprovalURL, 2000) == nil {
-		shown.Code, shown.ApprovalURL, shown.OwnerDomain = spec.ApprovalPending, page.String(), host
-	}
-	return shown
 }

@@ -3,16 +3,10 @@ package federation
 import (
 	"context"
 
-	"parley/roomserver"
 	"parley/spec"
 )
 
-// What features that have partner calls of their own need to know of guests and of the relay.
-
-// CheckVisit refuses a guest whose grant, sponsor or home no longer lets them take part in a room.
-func (s *Service) CheckVisit(change *roomserver.Change, guest spec.PersonID) error {
-	return s.checkVisit(change, guest)
-}
+// What features that have partner calls of their own need to know of the relay.
 
 // Transit is how far something has come on its way to a partner.
 type Transit struct {
@@ -38,9 +32,4 @@ func (s *Service) Relayed(ctx context.Context, partner string, room spec.RoomID,
 		return Transit{}, err
 	}
 	return Transit{Partner: partner, Taken: shares[0].Sent >= seq, Away: s.link(partner).relaying.failing.Load()}, err
-}
-
-// FromPartner returns a partner's refusal as it may be shown here.
-func FromPartner(partner string, refusal *spec.Error) *spec.Error {
-	return fromPartner(partner, refusal)
 }

@@ -5,49 +5,19 @@ import (
 	"sync"
 	"time"
 
+	"parley/internal/longpoll"
 	"parley/roomserver"
 	"parley/spec"
 )
 
 // Nothing depends on waiting: it only lets a caller be told more than "queued".
 
-// changes lets a goroutine wait for something to happen to a room.
-type changes struct {
-	mu   sync.Mutex
-	next map[spec.RoomID]chan struct{}
-}
-
-func (c *changes) announce(room spec.RoomID) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if next := c.next[room]; next != nil {
-		close(next)
-		delete(c.next, room)
-	}
-}
-
 // until returns once a condition on a room holds, or patience runs out.
-func (c *changes) until(ctx context.Context, room spec.RoomID, holds func() bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for ctx.Err() == nil {
-		c.mu.Lock()
-		if c.next == nil {
-			c.next = map[spec.RoomID]chan struct{}{}
-		}
-		if c.next[room] == nil {
-			c.next[room] = make(chan struct{})
-		}
-		next := c.next[room]
-		c.mu.Unlock()
-		if holds() {
-			return
-		}
-		select {
-		case <-next:
-		case <-ctx.Done():
-		}
-	}
+func (s *Service) until(ctx context.Context, room spec.RoomID, holds func() bool) {
+	_ = s.changes.Await(ctx, nil, patience, func(w *longpoll.Waiter) (bool, error) {
+		w.Watch(string(room))
+		return holds(), nil
+	})
 }
 
 // AwaitRelay implements [roomserver.Federation].
@@ -56,7 +26,7 @@ func (s *Service) AwaitRelay(partner string, room spec.RoomID, seq int64, done f
 		defer done()
 		l := s.link(partner)
 		l.relaying.wake()
-		s.changes.until(context.Background(), room, func() bool {
+		s.until(context.Background(), room, func() bool {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			return l.reached[room] >= seq || l.relaying.stuck()
@@ -68,7 +38,7 @@ func (l *link) reach(room spec.RoomID, seq int64) {
 	l.mu.Lock()
 	l.reached[room] = seq
 	l.mu.Unlock()
-	l.changes.announce(room)
+	l.changes.Wake(string(room))
 }
 
 type outcome struct {

@@ -32,7 +32,7 @@ type accounts struct {
 
 var accountMigrations = []store.Migration{account.Schema, passkey.Schema, approval.Schema, links.Schema}
 
-func (s *Server) assembleAccounts(_ context.Context, leaveRooms account.LeaveRooms) error {
+func (s *Server) assembleAccounts(leaveRooms account.LeaveRooms) error {
 	db, key, origin := s.storage.db, s.storage.key, s.options.Origin
 	passkeys, err := passkey.NewRelyingParty(db, origin)
 	if err != nil {

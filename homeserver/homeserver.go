@@ -175,7 +175,7 @@ func (s *Server) assemble(ctx context.Context) (err error) {
 	s.routeMeetings()
 	s.routeAgents()
 	s.routeSync()
-	if err := s.assembleAccounts(ctx, s.endAccess); err != nil {
+	if err := s.assembleAccounts(s.endAccess); err != nil {
 		return err
 	}
 	s.routeWorkloads()

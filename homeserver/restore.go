@@ -138,33 +138,6 @@ func (p placement) write() error {
 	return nil
 }
 
-// Reincarnate starts a new incarnation of a domain whose database was put back by other means.
-func Reincarnate(ctx context.Context, options Options) (next spec.Incarnation, err error) {
-	err = options.whileStopped(ctx, func(s *storage) (err error) {
-		if err := s.checkIdle(ctx); err != nil {
-			return err
-		}
-		next, err = ledger.Reincarnate(ctx, s.db, s.key.Signer(spec.ReceiptKey), time.Now())
-		if err != nil {
-			return err
-		}
-		stale := options.indexPath(next.Previous) // No purge would ever reach it.
-		return errors.Join(os.RemoveAll(stale), os.RemoveAll(stale+"-wal"), os.RemoveAll(stale+"-shm"))
-	})
-	return next, err
-}
-
-// checkIdle readies a stopped server's storage for a command, unless a replica runs or the schema is a newer release's.
-func (s *storage) checkIdle(ctx context.Context) error {
-	if _, err := store.AppliedTo(ctx, s.db, migrations(s.db.Dialect())); err != nil {
-		return err
-	}
-	if err := s.db.Cluster.CheckAlone(ctx); err != nil {
-		return err
-	}
-	return s.key.Follow(ctx, s.db, time.Now())
-}
-
 // CheckBackup verifies all of a backup, and changes nothing.
 func CheckBackup(ctx context.Context, options Options, file io.ReadSeeker, keysPath string) (*backup.Checked, error) {
 	checked, _, _, err := options.checkBackup(ctx, file, keysPath)

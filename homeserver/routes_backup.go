@@ -77,17 +77,6 @@ func (s *Server) sendBackup(w *api.Bytes, r *http.Request, caller *identity.Call
 	return err
 }
 
-// BackUp writes a backup of a domain whose servers have all stopped, which therefore lacks nothing.
-func BackUp(ctx context.Context, options Options, w io.Writer) error {
-	return options.whileStopped(ctx, func(s *storage) error {
-		engine, err := policy.Load(s.domain.Name, options.Policies...)
-		if err = cmp.Or(err, s.checkIdle(ctx)); err != nil {
-			return err
-		}
-		return s.backUp(ctx, w, options, engine.Revision())
-	})
-}
-
 func (s *storage) backUp(ctx context.Context, w io.Writer, options Options, policyRevision string) (err error) {
 	source := backup.Source{
 		Manifest: backup.Manifest{

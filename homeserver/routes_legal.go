@@ -18,7 +18,7 @@ func (s *Server) routeLegal() error {
 	s.legal = &legal.Service{
 		Ledger: s.ledger, Directory: s.directory, Approvals: s.approvals, Audit: s.audit, Rooms: s.rooms, Key: s.storage.key,
 		Files: s.files, Objects: store, Enclave: s.openRestricted, Archives: s.sealed.Archives,
-		PartnerKeys: s.partnerKeys, Admit: s.witnesses.Admit, Origin: s.options.Origin.String(),
+		PartnerKeys: s.peers.KeysOf, Admit: s.witnesses.Admit, Origin: s.options.Origin.String(),
 	}
 	s.legal.Attach()
 	s.people.CheckLegalAppointment = s.legal.CheckAppointment
@@ -58,13 +58,4 @@ func (s *Server) openRestricted(ctx context.Context, export *spec.Export, room s
 		entries[i].Opened = content
 	}
 	return err
-}
-
-// partnerKeys also knows a partner that has been removed.
-func (s *Server) partnerKeys(ctx context.Context, domain string) (spec.Keyring, error) {
-	peer, err := s.peers.Find(ctx, domain)
-	if spec.CodeOf(err) == spec.UnknownPeer {
-		return nil, nil
-	}
-	return peer.Keys, err
 }

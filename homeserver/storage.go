@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -214,4 +215,21 @@ func (s *storage) close() (err error) {
 		err = errors.Join(err, s.mark.file.Close())
 	}
 	return errors.Join(err, s.lock.Unlock())
+}
+
+// awaitKey loads the domain key, and waits for as long as its KMS is away.
+func (o Options) awaitKey(ctx context.Context) (*keys.Domain, error) {
+	for try := 0; ; try++ {
+		key, err := keys.Load(o.KeyPath())
+		if !errors.Is(err, keys.ErrKMS) {
+			return key, err
+		} else if try%60 == 0 {
+			slog.Error("the server waits to start", "state", spec.KeyHold, "cause", err)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
 }

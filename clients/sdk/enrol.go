@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -104,7 +103,7 @@ func (h *harness) pin(server spec.ServerInfo) error {
 	if err != nil || len(server.Keys) == 0 {
 		return fmt.Errorf("%s is not a Parley server: it names no usable origin and keys", dialled)
 	}
-	if origin.String() != dialled.String() && !IsLoopback(dialled.Hostname()) {
+	if origin.String() != dialled.String() && !spec.IsLoopback(dialled.Hostname()) {
 		return fmt.Errorf("%s calls itself %s; sign in there, if that is the server that you mean", dialled, origin)
 	}
 	h.identity.Origin, h.identity.Domain, h.identity.Keys = server.Origin, server.Domain, server.Keys
@@ -124,7 +123,7 @@ func parseServerURL(text string) (*url.URL, error) {
 		return nil, errors.New("the server's URL must look like https://chat.example.com")
 	}
 	origin := &url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host)}
-	switch loopback := IsLoopback(origin.Hostname()); {
+	switch loopback := spec.IsLoopback(origin.Hostname()); {
 	case loopback && (origin.Scheme == "" || origin.Scheme == "http"):
 		origin.Scheme, origin.Host = "http", strings.TrimSuffix(origin.Host, ":80")
 	case origin.Scheme == "" || origin.Scheme == "https":
@@ -133,10 +132,4 @@ func parseServerURL(text string) (*url.URL, error) {
 		return nil, fmt.Errorf("%s is not encrypted; use https://, since plain http is only for this machine", origin)
 	}
 	return origin, nil
-}
-
-// IsLoopback reports whether a host name or address is this machine.
-func IsLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"parley/spec"
 )
 
 func FuzzAServersURLIsAnEncryptedOrigin(f *testing.F) {
@@ -12,7 +14,7 @@ func FuzzAServersURLIsAnEncryptedOrigin(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if origin, err := parseServerURL(text); err == nil {
-			require.True(t, origin.Scheme == "https" || IsLoopback(origin.Hostname()))
+			require.True(t, origin.Scheme == "https" || spec.IsLoopback(origin.Hostname()))
 			again, err := parseServerURL(origin.String())
 			require.NoError(t, err)
 			require.Equal(t, origin, again)

@@ -39,10 +39,8 @@ func (c *Client) InForce(ctx context.Context, purpose spec.KeyPurpose, signature
 	const tries, pause = 5, 200 * time.Millisecond // The replica that answers may not be the one that signed.
 	err := c.succession().InForce(purpose, signature, at)
 	for try := 0; errors.Is(err, spec.ErrUnknownKey) && try < tries; try++ {
-		select {
-		case <-time.After(time.Duration(try) * pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := Sleep(ctx, time.Duration(try)*pause); err != nil {
+			return err
 		}
 		if err := c.followKeys(ctx); err != nil {
 			return err

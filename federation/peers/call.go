@@ -61,7 +61,7 @@ func (s *Service) call(ctx context.Context, domain, operation string, body []byt
 	}
 	status, answer, err := s.exchange(ctx, &l, operation, body)
 	if err != nil {
-		return nil, spec.Errorf(spec.Unavailable, "no answer from %s at %s: %s", domain, l.Card.Endpoint, plain(err.Error()))
+		return nil, spec.Errorf(spec.Unavailable, "no answer from %s at %s: %s", domain, l.Card.Endpoint, Plain(err.Error()))
 	}
 	if status != http.StatusOK {
 		return nil, signedRefusal(domain, answer)
@@ -113,13 +113,13 @@ func signedRefusal(domain string, answer []byte) error {
 	var refusal spec.Error
 	// "Replayed" can be the answer to a copy that the network made, after the partner acted on the original.
 	if json.Unmarshal(answer, &refusal) != nil || spec.Codes[refusal.Code].Status == 0 || refusal.Code == spec.Replayed {
-		return spec.Errorf(spec.Unavailable, "%s did not take the request: %s", domain, plain(refusal.Message))
+		return spec.Errorf(spec.Unavailable, "%s did not take the request: %s", domain, Plain(refusal.Message))
 	}
-	return &spec.Error{Code: refusal.Code, Message: plain(refusal.Message), RetryAfterMS: max(0, min(refusal.RetryAfterMS, maxRetryAfter.Milliseconds()))}
+	return &spec.Error{Code: refusal.Code, Message: Plain(refusal.Message), RetryAfterMS: max(0, min(refusal.RetryAfterMS, maxRetryAfter.Milliseconds()))}
 }
 
-// plain makes an outsider's text one short line.
-func plain(text string) string {
+// Plain makes an outsider's text one short line.
+func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if spec.IsControl(r) {
 			return ' '

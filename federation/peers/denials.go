@@ -54,16 +54,16 @@ func (s *Service) deny(ctx context.Context, peer string, head spec.PartnerHead, 
 	if code == "" || code.Temporary() {
 		return refusal
 	}
-	denial := spec.AuditRecord{Resource: head.From, Reason: plain(refusal.Error()), Details: map[string]string{"operation": head.Operation}}
+	denial := spec.AuditRecord{Resource: head.From, Reason: Plain(refusal.Error()), Details: map[string]string{"operation": head.Operation}}
 	return s.audit(ctx, denial, code, s.denials.take(peer, code, 1), refusal)
 }
 
 // TurnedAway audits a request that a gateway refused.
 func (s *Service) TurnedAway(ctx context.Context, gateway *workloads.Caller, in *spec.WithBody[spec.TurnedAway]) (spec.Empty, error) {
 	report := in.Body
-	denial := gateway.Record("", plain(report.Domain))
+	denial := gateway.Record("", Plain(report.Domain))
 	denial.Reason = "The gateway turned it away. " + spec.Codes[report.Code].Meaning
-	denial.Details["operation"], denial.Details["address"] = plain(report.Operation), plain(report.Address)
+	denial.Details["operation"], denial.Details["address"] = Plain(report.Operation), Plain(report.Address)
 	return spec.Empty{}, s.audit(ctx, denial, report.Code, s.denials.take("", report.Code, 1+report.Skipped), nil)
 }
 

@@ -146,3 +146,12 @@ func (s *Service) All(ctx context.Context) (peers []Peer, err error) {
 	}
 	return peers, err
 }
+
+// KeysOf returns a peer's keys, also after its removal, or none for a domain that was never one.
+func (s *Service) KeysOf(ctx context.Context, domain string) (spec.Keyring, error) {
+	peer, err := s.Find(ctx, domain)
+	if spec.CodeOf(err) == spec.UnknownPeer {
+		return nil, nil
+	}
+	return peer.Keys, err
+}

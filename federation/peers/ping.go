@@ -16,7 +16,7 @@ func (s *Service) Test(ctx context.Context, caller *identity.Caller, in *spec.Of
 	}
 	pong, outbound := s.ping(ctx, peer.Domain, true)
 	test = spec.PeerTest{Outbound: outbound, Inbound: pong.CallBack, PartnerClasses: spec.CommonClasses(pong.Classes)}
-	test.Inbound.Error = plain(test.Inbound.Error)
+	test.Inbound.Error = Plain(test.Inbound.Error)
 	if outbound.OK { // Its time includes the call back.
 		test.Outbound.RoundTripMS = max(0, outbound.RoundTripMS-test.Inbound.RoundTripMS)
 	} else {

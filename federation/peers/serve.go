@@ -102,7 +102,7 @@ func (s *Service) dispatch(ctx context.Context, l *link, head spec.PartnerHead, 
 // refusalOf makes a fault temporary, so that a partner keeps what it could not deliver.
 func refusalOf(ctx context.Context, err error) *spec.Error {
 	if refusal, ok := errors.AsType[*spec.Error](err); ok {
-		return &spec.Error{Code: refusal.Code, Message: plain(refusal.Message), RetryAfterMS: refusal.RetryAfterMS}
+		return &spec.Error{Code: refusal.Code, Message: Plain(refusal.Message), RetryAfterMS: refusal.RetryAfterMS}
 	}
 	if ctx.Err() == nil {
 		slog.Error("a partner's request failed", "error", err)

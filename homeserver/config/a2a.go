@@ -35,7 +35,7 @@ func (c *Config) A2AFor(demo bool) (A2A, error) {
 	}
 	a := c.A2A
 	host, port, _ := net.SplitHostPort(a.Listen)
-	if a.TLS == (TLS{}) && c.TLS != nil && a.Listen != "" && !isLoopback(host) {
+	if a.TLS == (TLS{}) && c.TLS != nil && a.Listen != "" && !spec.IsLoopback(host) {
 		a.TLS = *c.TLS
 	}
 	a.RequestsPerSecond = cmp.Or(a.RequestsPerSecond, defaultA2ARate)
@@ -47,15 +47,15 @@ func (c *Config) A2AFor(demo bool) (A2A, error) {
 		err = errors.New("requests_per_second must be positive")
 	case a.Listen == "" && a.PublicURL != "" && !external, a.Listen != "" && number == 0:
 		err = errors.New(`set listen to the gateway's host and a fixed port, such as ":8449"`)
-	case a.Listen != "" && !isLoopback(host) && demo:
+	case a.Listen != "" && !spec.IsLoopback(host) && demo:
 		err = errors.New("a demo's gateway listens on loopback only")
-	case a.Listen != "" && !isLoopback(host) && (a.CertFile == "" || a.KeyFile == ""):
+	case a.Listen != "" && !spec.IsLoopback(host) && (a.CertFile == "" || a.KeyFile == ""):
 		err = errors.New("set cert_file and key_file, here or in [tls], or listen on loopback behind a proxy that speaks HTTPS")
-	case a.Listen != "" && !isLoopback(host) && a.PublicURL == "":
+	case a.Listen != "" && !spec.IsLoopback(host) && a.PublicURL == "":
 		err = errors.New(`set public_url to where outsiders reach the gateway, such as "https://agents.example.com:8449"`)
 	case a.PublicURL != "":
 		public, _ := url.Parse(a.PublicURL)
-		err = spec.CheckGatewayURL(a.PublicURL, demo || public != nil && isLoopback(public.Hostname()))
+		err = spec.CheckGatewayURL(a.PublicURL, demo || public != nil && spec.IsLoopback(public.Hostname()))
 	}
 	if err != nil {
 		return a, fmt.Errorf("[a2a]: %w", err)

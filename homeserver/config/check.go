@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -36,12 +35,7 @@ func (c *Config) Port() int {
 // Loopback reports whether the server listens on this machine only.
 func (c *Config) Loopback() bool {
 	host, _, _ := net.SplitHostPort(c.Listen)
-	return isLoopback(host)
-}
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
+	return spec.IsLoopback(host)
 }
 
 // HTTPS reports whether clients reach the server by HTTPS.

@@ -59,7 +59,7 @@ func (f *Federation) check(demo, external bool) error {
 		return errors.New(`set incident_contact to where partners report an incident, such as "security@example.com"`)
 	case listens && (number == 0 || strconv.FormatUint(number, 10) != port):
 		return errors.New(`set listen to the gateway's host and a fixed port, such as ":8448"`)
-	case listens && demo && !isLoopback(host):
+	case listens && demo && !spec.IsLoopback(host):
 		return errors.New("a demo's gateway listens on loopback only")
 	case listens && !demo && (f.CertFile == "" || f.KeyFile == ""):
 		return errors.New("set cert_file and key_file, here or in [tls], since partners connect only by TLS")

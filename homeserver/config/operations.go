@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"parley/internal/fair"
+	"parley/spec"
 )
 
 // Quotas are the amounts that one person or partner may create. Those of files are under [files].
@@ -69,7 +70,7 @@ func (s *Signals) check() error {
 		return nil
 	}
 	keys, err := url.Parse(s.JWKSURL)
-	if s.Issuer == "" || err != nil || keys.Host == "" || keys.Scheme != "https" && (keys.Scheme != "http" || !isLoopback(keys.Hostname())) {
+	if s.Issuer == "" || err != nil || keys.Host == "" || keys.Scheme != "https" && (keys.Scheme != "http" || !spec.IsLoopback(keys.Hostname())) {
 		return errors.New("[signals] needs issuer, and a jwks_url that starts with https://")
 	}
 	return nil

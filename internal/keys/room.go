@@ -77,7 +77,7 @@ func (r *Room) Open(sealed Sealed, digest spec.Hash) (payload, salt []byte, err 
 }
 
 // payloadKeys is one hash, which is enough for a secret that is random and used
-// for nothing else. HKDF here was a sixth of the cost of reading history.
+// for nothing else. HKDF would be a sixth of the cost of reading history.
 func payloadKeys(secret []byte) (aead cipher.AEAD, salt []byte) {
 	material := sha512.Sum512(append([]byte("parley/payload-keys/v1\n"), secret...))
 	if salt = secret[keyBytes:]; len(salt) == 0 {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"regexp"
@@ -42,7 +41,7 @@ func NewTransit(keyURL, tokenFile string) (*Transit, error) {
 	if parts == nil || err != nil {
 		return nil, errors.New("the KMS key must be a URL such as https://vault.example.com:8200/v1/transit/keys/parley")
 	}
-	if address, _ := netip.ParseAddr(parsed.Hostname()); parsed.Scheme != "https" && !address.IsLoopback() && parsed.Hostname() != "localhost" {
+	if parsed.Scheme != "https" && !spec.IsLoopback(parsed.Hostname()) {
 		return nil, errors.New("the KMS key's URL must start with https://, unless it is on this machine")
 	}
 	if tokenFile == "" || strings.ContainsAny(tokenFile, "\r\n") {

@@ -46,9 +46,7 @@ const workloadQuery = `SELECT id, role, name, thumbprint, registered_at, revoked
 func scan(row store.Row) (w spec.Workload, err error) {
 	var registeredMS, revokedMS int64
 	err = row.Scan(&w.ID, &w.Role, &w.Name, &w.Thumbprint, &registeredMS, &revokedMS)
-	if w.RegisteredAt = spec.TimeOf(registeredMS); revokedMS != 0 {
-		w.RevokedAt = spec.TimeOf(revokedMS)
-	}
+	w.RegisteredAt, w.RevokedAt = spec.TimeOf(registeredMS), spec.TimeOf(revokedMS)
 	return w, err
 }
 
