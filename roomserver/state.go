@@ -3,7 +3,6 @@ package roomserver
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/text/cases"
@@ -109,7 +108,7 @@ func updateRoom(tx *ledger.Tx, room rules.Room) {
 			state = $9, owner_domain = $10, owner_epoch = $11, membership_epoch = $12, revision = $13, members = $14, owners = $15,
 			governance = $16, sharing = $17
 		WHERE number = $1`,
-		room.Number, room.Name, fold(room.Name), room.Topic, room.Visibility, room.History, room.SharedFrom, unixMS(room.ExpiresAt),
+		room.Number, room.Name, fold(room.Name), room.Topic, room.Visibility, room.History, room.SharedFrom, spec.UnixMS(room.ExpiresAt),
 		room.State, room.OwnerDomain, room.OwnerEpoch, room.MembershipEpoch, room.Revision, room.Members, room.Owners,
 		[]byte(spec.MustEncode(room.Governance)), []byte(spec.MustEncode(&room.Sharing)))
 	tx.Changed(string(room.ID))
@@ -125,10 +124,3 @@ func saveMember(tx *ledger.Tx, room int64, member rules.Member, revision int64) 
 }
 
 func fold(text string) string { return cases.Fold().String(text) }
-
-func unixMS(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}

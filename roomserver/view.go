@@ -135,3 +135,8 @@ func (v *View) open(event *Stored) (content, salt []byte, err error) {
 	}
 	return key.Open(event.sealed, event.Digest)
 }
+
+// Question returns what policy would be asked if the viewer took an action in the room.
+func (v *View) Question(action policy.Action) policy.Question {
+	return v.service.question(action, &v.Room, v.Member)
+}
