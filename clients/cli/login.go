@@ -31,6 +31,7 @@ there with your passkey, and type the code that the page shows.`,
 	},
 	{
 		use: "logout", short: "Revoke this device, and delete its key", run: logout, signedOut: true,
+		long:  "It also erases all that the device has kept of encrypted rooms, even if it is an archive.",
 		flags: []flag{{"local", "only delete the key, for a server that is gone"}},
 	},
 	{use: "whoami", short: "Say who this profile acts as", run: func(s *session) error {
@@ -58,6 +59,9 @@ func login(s *session) error {
 	} else if !signedOut(err) {
 		return err
 	}
+	if err := s.spareArchive(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
@@ -79,6 +83,17 @@ func login(s *session) error {
 		return err
 	}
 	return s.describeSelf(self)
+}
+
+// spareArchive refuses to replace an archive's key, without which nothing opens what it has kept.
+func (s *session) spareArchive() error {
+	if s.client == nil {
+		return nil
+	}
+	if archive, err := s.keys.IsArchive(s.ctx); !archive {
+		return err
+	}
+	return fmt.Errorf("%s is an archive of sealed rooms, and signing in again would erase what may be the only copy; choose another folder with --profile, or erase it with 'parley logout'", s.dir)
 }
 
 func hasLocalBrowser() bool {

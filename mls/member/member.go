@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
 	"parley/clients/sdk"
@@ -226,6 +227,28 @@ func (m *Member) PassHistory(ctx context.Context, to spec.DeviceID, rooms []spec
 // SetArchive says whether the device keeps what is deleted. Every room that it is in is told.
 func (m *Member) SetArchive(ctx context.Context, archive bool) error {
 	return m.call(ctx, "setArchive", nil, archive)
+}
+
+// IsArchive asks the store alone, so it also answers for a device that has been revoked.
+func (m *Member) IsArchive(ctx context.Context) (bool, error) {
+	if _, err := os.Stat(m.folder()); errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	h, err := openHost(ctx, m.client, m.folder())
+	if err != nil {
+		return false, err
+	}
+	const key = "device" // as mls/machine/device.ts writes it
+	var device struct {
+		Credential struct {
+			Archive bool `json:"archive"`
+		} `json:"credential"`
+	}
+	records, err := h.Get([]string{key})
+	if record, ok := records[key]; ok {
+		err = json.Unmarshal([]byte(record), &device)
+	}
+	return device.Credential.Archive, errors.Join(err, h.close())
 }
 
 // Versions returns a page of a room's events as they were said, with no edit applied, the newest first.

@@ -165,4 +165,9 @@ func TestAnArchiveIsAVisibleMember(t *testing.T) {
 		t.Errorf("an ordinary device keeps what was deleted:\n%s", kept)
 	}
 	expectWords(t, s.MustCLI(t, "bob", "history", string(room)), "added carol@localhost on Demo terminal [archive")
+
+	for d, answer := range map[*device]string{bob: "stdin ended", carol: "would erase what may be the only copy"} {
+		rig.MustCall(t, d.raw, spec.RevokeHarness, &spec.ByID{ID: string(d.Identity().Harness)})
+		expectRefusal(t, s.CLI(t, d.profile, "login", s.URL), answer)
+	}
 }
