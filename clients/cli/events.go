@@ -120,6 +120,11 @@ func textOf(event *spec.Event) string {
 	case spec.NoticeContent, spec.AskFactContent, spec.OwnershipContent:
 		sentence, _ := fields["text"].(string)
 		return sentence
+	case spec.Schedule:
+		var schedule spec.Schedule
+		if json.Unmarshal(event.Content, &schedule) == nil {
+			return cellText(schedule.Start) + " to " + cellText(schedule.End) + when(len(schedule.Agenda) > 0, "; agenda: "+join(schedule.Agenda))
+		}
 	case spec.GuestKeyContent:
 		return fmt.Sprintf("%v (%v)", fields["fingerprint"], fields["harness_kind"])
 	}
@@ -137,7 +142,8 @@ func doerOf(event *spec.Event) string {
 	if event.Sender.Kind == spec.ActorWorkload && event.Sender.Name == "partner" && event.Subject != "" {
 		return spec.DomainOf(event.Subject)
 	}
-	if event.Type == spec.AskFact || event.Type == spec.TaskFactEvent {
+	byHost := event.Sender.Kind == spec.ActorWorkload && (event.Sender.Name == "guests" || event.Sender.Name == "federation")
+	if byHost || event.Type == spec.AskFact || event.Type == spec.TaskFactEvent {
 		return spec.DomainOf(event.EventID)
 	}
 	return senderLabel(event.Sender)

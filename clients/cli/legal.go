@@ -134,9 +134,14 @@ func targetsOf(hold *spec.Hold) string {
 		targets = append(targets, "@"+custodian.Handle)
 	}
 	for _, room := range hold.Rooms {
-		targets = append(targets, "#"+room.Name)
+		targets = append(targets, labelText(room))
 	}
 	return join(targets)
+}
+
+// labelText marks a room's name, and leaves what stands in for one as it is.
+func labelText(room spec.RoomLabel) string {
+	return when(room.RoomID != "" && room.Kind != spec.KindDM, "#") + room.Name
 }
 
 func (s *session) describeHold(hold spec.Hold, err error) error {

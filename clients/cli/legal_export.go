@@ -68,7 +68,7 @@ func previewExport(s *session) error {
 	}
 	preview.Rooms = append(preview.Rooms, spec.RoomTally{RoomLabel: spec.RoomLabel{Name: "In all"}, Tally: preview.Tally})
 	return list(s, each(preview.Rooms, err), "ROOM,CLASS,HOST,EVENTS,MESSAGES,FILES,ERASED", func(r *spec.RoomTally) row {
-		return row{when(r.RoomID != "", "#") + r.Name, r.Class, r.OwnerDomain, r.Events, r.Messages, r.Files, r.Erased}
+		return row{labelText(r.RoomLabel), r.Class, r.OwnerDomain, r.Events, r.Messages, r.Files, r.Erased}
 	})
 }
 
