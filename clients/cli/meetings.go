@@ -22,6 +22,8 @@ var (
 var meetingCommands = command{use: "meeting", short: "Schedule, chair and take part in meetings", long: `A meeting is a room: talk in it with "send", and invite to it with "room invite".`, subcommands: []command{
 	{
 		use: "create NAME", short: "Schedule a meeting that you chair", run: createMeeting,
+		long: `The server keeps its floor, counts its votes and writes its minutes, so a meeting cannot be
+sealed or restricted. For talk that the server cannot read, use 'parley room create --class c3'.`,
 		example: `  parley meeting create Planning --start "2031-12-31 14:30" --length 45m --agenda Budget --agenda Hiring --invite bob,carol`,
 		flags: []flag{
 			{"start", "when it starts, as a `DATE` and time (default now)"},
