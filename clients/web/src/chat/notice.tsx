@@ -26,7 +26,7 @@ const OWNERSHIP = /^(transfer\.|room\.(heir|recover|succeed)$)/;
 
 /** A host's dealings with partners are in its name, and not in that of a service. */
 const byHost = ({ sender, type }: RoomEvent) =>
-  sender.kind === "workload" && (sender.name === "guests" || type === "room.quarantine" || OWNERSHIP.test(type));
+  sender.kind === "workload" && (["guests", "federation"].includes(sender.name) || type === "room.quarantine" || OWNERSHIP.test(type));
 
 type NoticeProps = { icon: LucideIcon; event: RoomEvent; lead?: ComponentChildren; children: ComponentChildren };
 
@@ -65,7 +65,7 @@ export function RoomNotice({ event, place }: { event: RoomEvent; place: string }
     );
   }
   const notices: Record<string, () => [LucideIcon, ...ComponentChildren[]]> = {
-    "room.create": () => [Info, `started the ${place}`],
+    "room.create": () => [Info, `${place === "meeting" ? "created" : "started"} the ${place}`],
     "room.update": () => [Settings2, describeChange(event.content ?? {})],
     "room.archive": () => [Archive, place === "meeting" ? "ended the meeting" : `archived the ${place}`],
     "room.unarchive": () => [Archive, `reopened the ${place}`],

@@ -12,6 +12,7 @@ import { Check, Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { useAction } from "../ui/hooks.ts";
 import { Section } from "../ui/page.tsx";
 import { Name } from "../ui/person.tsx";
+import { classLabel } from "../ui/protection.tsx";
 import { Alert } from "../ui/states.tsx";
 import { attempt, copyText } from "../ui/toast.tsx";
 import type { MatterProps } from "./matter.tsx";
@@ -119,7 +120,7 @@ function Preview({ of }: { of: Schemas["ExportPreview"] }) {
           <tr key={room.room_id}>
             <th scope="row">
               <Name>{room.name}</Name> {room.state === "deleted" && <span class="badge">Deleted</span>}{" "}
-              {room.class !== "c1" && <span class="badge">{room.class.toUpperCase()}</span>}
+              {room.class !== "c1" && <span class="badge">{classLabel(room.class)}</span>}
             </th>
             {cells(room)}
           </tr>

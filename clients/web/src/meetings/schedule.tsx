@@ -32,7 +32,7 @@ export function NewMeeting({ onClose }: { onClose: () => void }) {
   return (
     <Dialog title="New meeting" wide onClose={onClose}>
       <Form submitLabel="Schedule" onSubmit={create} onCancel={onClose}>
-        <Field label="Name">
+        <Field label="Name" hint="The server runs a meeting, and can read it. Only rooms and direct messages can be encrypted.">
           <input name="name" required autocomplete="off" dir="auto" placeholder="Weekly planning" />
         </Field>
         <ScheduleFields initial={suggested} />
