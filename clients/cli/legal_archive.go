@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"parley/clients/sdk"
+	"parley/mls/member"
 	"parley/spec"
 )
 
@@ -15,10 +20,13 @@ const (
 )
 
 var archiveCommand = command{
-	use: "archive", short: "Be the archive member of the sealed rooms that you are in", run: runArchive,
+	use: "archive [PROFILE...]", short: "Be the archive member of the sealed rooms that you are in", run: runArchive,
 	long: `It stays in the foreground, keeps every version of what is said, and gives approved exports
 what they cover. Members see this device as an archive. It has only what was said after
-it was added, and misses what is both sent and deleted while it is not running.`,
+it was added, and misses what is both sent and deleted while it is not running.
+
+Each PROFILE is the folder of an earlier archive, such as one that a restore has revoked.
+Exports are also given what those kept. Name the newest first.`,
 }
 
 func runArchive(s *session) error {
@@ -27,6 +35,15 @@ func runArchive(s *session) error {
 	defer stop()
 	if _, err := call(s, spec.ListArchiveRequests, spec.Empty{}); err != nil { // Before any room is told.
 		return err
+	}
+	stores := []versionPages{s.keys.Versions}
+	for _, folder := range s.arguments["PROFILE"] {
+		earlier, err := openEarlierArchive(s.ctx, folder)
+		if err != nil {
+			return err
+		}
+		defer earlier.Close()
+		stores = append(stores, earlier.StoredVersions)
 	}
 	if err := s.keys.SetArchive(s.ctx, true); err != nil {
 		return err
@@ -48,7 +65,7 @@ func runArchive(s *session) error {
 		select {
 		case <-ticks:
 			socket.Ack(socket.Cursor())
-			if err := s.answerExports(); err == nil {
+			if err := s.answerExports(stores); err == nil {
 				failure = ""
 			} else if s.ctx.Err() == nil && err.Error() != failure {
 				failure = err.Error()
@@ -62,31 +79,48 @@ func runArchive(s *session) error {
 	}
 }
 
-func (s *session) answerExports() error {
+func openEarlierArchive(ctx context.Context, folder string) (*member.Member, error) {
+	client, err := sdk.Open(folder, sdk.Options{})
+	if errors.Is(err, sdk.ErrNoProfile) { // Not wrapped, or the advice would be to sign in.
+		return nil, fmt.Errorf("%s is not a profile", folder)
+	} else if err != nil {
+		return nil, err
+	}
+	earlier := member.New(client, "")
+	if archive, err := earlier.IsArchive(ctx); !archive {
+		return nil, cmp.Or(err, fmt.Errorf("%s was not an archive, so its rooms' members did not agree to its use in exports", folder))
+	}
+	return earlier, nil
+}
+
+func (s *session) answerExports(stores []versionPages) error {
 	open, err := call(s, spec.ListArchiveRequests, spec.Empty{})
 	for i := 0; err == nil && i < len(open.Requests); i++ {
-		err = s.answerExport(open.Requests[i])
+		err = s.answerExport(open.Requests[i], stores)
 	}
 	return err
 }
 
-func (s *session) answerExport(request spec.ArchiveRequest) error {
+// answerExport goes through the stores in order. A restore may have used a seq twice, and the first answer for it stands.
+func (s *session) answerExport(request spec.ArchiveRequest, stores []versionPages) error {
 	answer, size := spec.ArchiveAnswer{Export: request.Export, Room: request.Room}, 0
-	for event, err := range versions(s, request.Room) {
-		if err != nil {
-			return err
-		}
-		asked := slices.ContainsFunc(request.Ranges, func(r spec.Interval) bool { return r.From <= event.Seq && event.Seq <= r.Until })
-		if !asked || !event.Type.Spoken() || event.Content == nil {
-			continue
-		}
-		if size += len(event.Content); size > maxAnswerBytes || len(answer.Openings) == spec.MaxPageEvents {
-			if _, err := call(s, spec.AnswerArchiveRequest, body(answer)); err != nil {
+	for _, store := range stores {
+		for event, err := range versions(s, store, request.Room) {
+			if err != nil {
 				return err
 			}
-			answer.Openings, size = nil, len(event.Content)
+			asked := slices.ContainsFunc(request.Ranges, func(r spec.Interval) bool { return r.From <= event.Seq && event.Seq <= r.Until })
+			if !asked || !event.Type.Spoken() || event.Content == nil {
+				continue
+			}
+			if size += len(event.Content); size > maxAnswerBytes || len(answer.Openings) == spec.MaxPageEvents {
+				if _, err := call(s, spec.AnswerArchiveRequest, body(answer)); err != nil {
+					return err
+				}
+				answer.Openings, size = nil, len(event.Content)
+			}
+			answer.Openings = append(answer.Openings, spec.Opening{Event: event.EventID, Content: event.Content})
 		}
-		answer.Openings = append(answer.Openings, spec.Opening{Event: event.EventID, Content: event.Content})
 	}
 	answer.Last = true
 	_, err := call(s, spec.AnswerArchiveRequest, body(answer))

@@ -93,7 +93,7 @@ func (s *session) spareArchive() error {
 	if archive, err := s.keys.IsArchive(s.ctx); !archive {
 		return err
 	}
-	return fmt.Errorf("%s is an archive of sealed rooms, and signing in again would erase what may be the only copy; choose another folder with --profile, or erase it with 'parley logout'", s.dir)
+	return fmt.Errorf("%s is an archive of sealed rooms, and signing in again would erase what may be the only copy; sign in with another --profile and give this one to 'parley legal archive', or erase it with 'parley logout'", s.dir)
 }
 
 func hasLocalBrowser() bool {

@@ -63,7 +63,7 @@ func history(s *session, room spec.RoomID) error {
 	case s.has("versions") && (last > 0 || thread != "" || s.has("pinned") || !room.Encrypted()):
 		return Usagef("--versions is for a whole encrypted room")
 	case s.has("versions"):
-		return s.printEvents(versions(s, room), 0, view{})
+		return s.printEvents(versions(s, s.keys.Versions, room), 0, view{})
 	case s.has("pinned") && (last > 0 || thread != ""):
 		return Usagef("--pinned does not go with --last or --thread")
 	case last > spec.MaxPageEvents:

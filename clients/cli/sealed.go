@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -164,11 +165,14 @@ func (s *session) chosenRooms() (rooms []spec.RoomID, err error) {
 	return rooms, err
 }
 
-// versions reads what the device has kept of a room, the newest first.
-func versions(s *session, room spec.RoomID) iter.Seq2[*spec.Event, error] {
+// versionPages reads the page of a room that ends before a seq, from what a device has kept.
+type versionPages func(ctx context.Context, room spec.RoomID, before int64) ([]spec.Event, error)
+
+// versions reads all of a room, the newest first.
+func versions(s *session, pages versionPages, room spec.RoomID) iter.Seq2[*spec.Event, error] {
 	return func(yield func(*spec.Event, error) bool) {
 		for before := int64(0); ; {
-			page, err := s.keys.Versions(s.ctx, room, before)
+			page, err := pages(s.ctx, room, before)
 			for event, err := range each(page, err) {
 				if !yield(event, err) || err != nil {
 					return

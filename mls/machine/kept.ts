@@ -17,7 +17,7 @@ export interface Kept {
   reactions?: { person: string; emoji: string; seq: number; given: boolean }[];
 }
 
-const eventKey = (room: string, seq: number) => keyAt("event", room, seq);
+export const eventKey = (room: string, seq: number) => keyAt("event", room, seq);
 
 /** What is signed or fixed of an event. A server that shows it otherwise later is not believed. */
 export const fingerprint = (e: RoomEvent) => [e.event_id, e.type, addressOf(e.sender), e.thread, e.reply_to, e.target].join();

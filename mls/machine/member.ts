@@ -3,6 +3,7 @@
 
 import { Device } from "./device.ts";
 import { classOf, type Host, type RoomEvent, type Routing, refusal, type SearchQuery, type Submission } from "./host.ts";
+import { eventKey, type Kept } from "./kept.ts";
 import { ownDevices, passHistory, receiveHistory } from "./parcels.ts";
 import { Records } from "./records.ts";
 import { Room } from "./room.ts";
@@ -106,11 +107,17 @@ export class Member {
   /** Events as they were said, with no edit applied, from before a seq backwards. In an archive, deleted ones have their content. */
   versions(id: string, before: number, limit: number) {
     return this.call(async () => {
-      const [room, events] = [await this.room(id), [] as RoomEvent[]];
-      if (!before) await room.refresh();
-      await room.kept.scan(before || Number.MAX_SAFE_INTEGER, ({ event }) => events.push(event) < limit);
-      return events;
+      if (!before) await (await this.room(id)).refresh();
+      return this.storedVersions(id, before, limit);
     });
+  }
+
+  /** The same from the store alone, so it also answers for a device that has been revoked. */
+  async storedVersions(id: string, before: number, limit: number) {
+    const events: RoomEvent[] = [];
+    const end = eventKey(id, before || Number.MAX_SAFE_INTEGER);
+    await this.records.scan<Kept>(eventKey(id, 0), end, ({ event }) => events.push(event) < limit);
+    return events;
   }
 
   private async call<T>(work: () => Promise<T>) {

@@ -258,5 +258,11 @@ func (m *Member) Versions(ctx context.Context, room spec.RoomID, before int64) (
 	return events, err
 }
 
+// StoredVersions is [Member.Versions] from the store alone, for a device that has been revoked.
+func (m *Member) StoredVersions(ctx context.Context, room spec.RoomID, before int64) (events []spec.Event, err error) {
+	err = m.call(ctx, "storedVersions", &events, room, before, spec.MaxPageEvents)
+	return events, err
+}
+
 // Erase deletes what a profile's devices have kept.
 func Erase(profile string) error { return os.RemoveAll(filepath.Join(profile, Folder)) }

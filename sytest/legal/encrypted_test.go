@@ -105,6 +105,33 @@ func TestASealedRoomOpensOnlyThroughItsVisibleArchive(t *testing.T) {
 	})
 }
 
+func TestAnArchiveOutlivesARestore(t *testing.T) {
+	t.Parallel()
+	f := firmOf(t, rig.MustStart(t, rig.Options{Database: rig.SQLite, People: staff}))
+	f.run("bob", "room", "create", "sealed", "--class", "c3")
+	f.hold("m", "bob")
+	f.run("legal", "device", "archive", "on")
+	f.run("bob", "room", "add", "sealed", "legal")
+	f.run("bob", "send", "sealed", "in the backup")
+	backup := f.MustBackUp(t)
+	for range 4 { // So that later messages take their seqs.
+		f.run("bob", "send", "sealed", "lost with the machine")
+	}
+	f.MustCLI(t, "legal", "history", "sealed")
+	earlier, ordinary := filepath.Join(t.TempDir(), "legal"), filepath.Join(t.TempDir(), "bob")
+	require.NoError(t, os.Rename(f.Profile("legal"), earlier))
+	require.NoError(t, os.Rename(f.Profile("bob"), ordinary))
+
+	f.MustRestore(t, backup, rig.SQLite)
+	f = firmOf(t, f.Server)
+	f.run("legal", "device", "archive", "on")
+	f.run("bob", "send", "sealed", "after the restore")
+	mustExit(t, f.CLI(t, "legal", "legal", "archive", ordinary), 1, "was not an archive")
+	mustExit(t, f.CLI(t, "legal", "legal", "archive", t.TempDir()), 1, "is not a profile")
+	rig.MustRunRole(t, "--profile", f.Profile("legal"), "legal", "archive", earlier)
+	assert.Equal(t, []string{"in the backup", "after the restore"}, f.export("m", "jsonl").bodies(t))
+}
+
 func TestAnExportThatWaitsWritesNothingTwice(t *testing.T) {
 	t.Parallel()
 	f := firmOf(t, rig.MustStart(t, rig.Options{Database: rig.SQLite, People: staff}))
