@@ -6,8 +6,6 @@ import (
 	"errors"
 	"log/slog"
 
-	"golang.org/x/sync/errgroup"
-
 	"parley/internal/store"
 	"parley/legal/bundle"
 	"parley/spec"
@@ -98,35 +96,32 @@ func (s *Service) step(ctx context.Context, e *export) error {
 	return err
 }
 
-// writeDocuments gathers on this goroutine, while another writes the document before. If one cannot
-// be gathered, the step ends with those that could, so that an export which waits writes nothing twice.
+// writeDocuments keeps to one goroutine, so that a core is left for sends. If a document cannot be
+// gathered, the step ends with those that could, so that an export which waits writes nothing twice.
 func writeDocuments(ctx context.Context, g *gatherer, p *packer) (written int64, err error) {
-	writing, gathering := errgroup.WithContext(ctx)
-	writing.SetLimit(1)
 	for count := 0; g.settle() && written < eventsPerStep && count < documentsPerStep; count++ {
-		var d *bundle.Document
 		room := g.Room
-		if d, err = g.next(gathering); err != nil {
+		d, err := g.next(ctx)
+		if err != nil && written == 0 {
+			return 0, err
+		} else if err != nil {
 			break
 		}
 		written, p.Count, p.Next = written+int64(len(d.Entries)), p.Count+1, g.cursor
 		id := g.scope.DocumentID(p.Count)
-		writing.Go(func() error {
-			if err := p.add(bundle.EvidenceFile(id), d.Encode); err != nil {
-				return err
-			}
-			evidence := p.Files[len(p.Files)-1].Sum
-			summary, err := g.scope.Render(id, room, d, g.source(ctx), p.add)
-			summary.Evidence = evidence
-			p.Documents = append(p.Documents, summary)
-			for _, tombstone := range d.Tombstones {
-				p.Purges = append(p.Purges, tombstone.Position)
-			}
-			return err
-		})
+		if err := p.add(bundle.EvidenceFile(id), d.Encode); err != nil {
+			return 0, err
+		}
+		evidence := p.Files[len(p.Files)-1].Sum
+		summary, err := g.scope.Render(id, room, d, g.source(ctx), p.add)
+		if err != nil {
+			return 0, err
+		}
+		summary.Evidence = evidence
+		p.Documents = append(p.Documents, summary)
+		for _, tombstone := range d.Tombstones {
+			p.Purges = append(p.Purges, tombstone.Position)
+		}
 	}
-	if writeErr := writing.Wait(); writeErr != nil || written > 0 {
-		err = writeErr
-	}
-	return written, err
+	return written, nil
 }
