@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -42,10 +43,10 @@ func overMCP(ctx context.Context, t *trial) (median float64, err error) {
 		return sent.EventID, err
 	}}
 	t.senders = append(t.senders, s)
-	if median, err = t.percentile(50, func() error { return t.sendOne(ctx, s) }); err != nil {
+	if median, err = medianOfFew(func() error { return t.sendOne(ctx, s) }); err != nil {
 		return 0, err
 	}
-	t.figures["mcpread"], err = t.percentile(50, func() error {
+	t.figures["mcpread"], err = medianOfFew(func() error {
 		text, err := callTool(ctx, session, "read", map[string]string{"room": string(r.id)})
 		if last := s.acknowledged[len(s.acknowledged)-1]; err == nil && !strings.Contains(text, last.body) {
 			err = fmt.Errorf("the read tool left out %s", last.id)
@@ -53,6 +54,17 @@ func overMCP(ctx context.Context, t *trial) (median float64, err error) {
 		return err
 	})
 	return median, err
+}
+
+// medianOfFew stays within the burst of requests that a supervisor takes from one program.
+func medianOfFew(act func() error) (float64, error) {
+	var times []time.Duration
+	for range 40 {
+		if err := timeInto(&times, act); err != nil {
+			return 0, err
+		}
+	}
+	return percentileOf(times, 50), nil
 }
 
 // callTool returns the text of a tool's answer.
