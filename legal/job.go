@@ -123,5 +123,5 @@ func writeDocuments(ctx context.Context, g *gatherer, p *packer) (written int64,
 			p.Purges = append(p.Purges, tombstone.Position)
 		}
 	}
-	return written, nil
+	return written, nil //nolint:nilerr // The next step meets that error again.
 }
