@@ -30,6 +30,7 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	partner := rig.MustStart(t, rig.Options{Domain: "partner.test", People: []string{"dave"}})
 	require.NoError(t, rig.Link(ctx, w.replicas[0], partner))
 	alice, bob, carol, dave := w.device("alice"), w.device("bob"), w.device("carol"), partner.MustEnrol(t, "dave")
+	uploader := w.device("bob")
 	here, there := rig.MustCreateRoom(t, "here", alice, bob, carol), rig.MustCreateRoom(t, "there", dave)
 	admit(t, alice, here, dave, "dave@partner.test")
 	admit(t, dave, there, alice, "alice@home.test")
@@ -57,7 +58,8 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	tr.chat(alice, hasty(alice).Submit, there)
 	tr.chat(bob, readers["the first replica"].Submit, there)
 	tr.chat(dave, dave.Submit, there)
-	tr.share(bob.With(sdk.Options{HTTP: w.balancer(), RetryFor: 2 * time.Minute}), here)
+	// The checker takes each device's sends to a room to be made one at a time, so files have a device of their own.
+	tr.share(uploader.With(sdk.Options{HTTP: w.balancer(), RetryFor: 2 * time.Minute}), here)
 	tr.ask(hasty(carol), hasty(bot), here)
 	tr.revoke(hasty(carol), func() (*sdk.Client, error) { return w.enrol(running, "carol") }, here)
 	rig.Eventually(t, "an agent has answered, a file is shared and a device is revoked", func() bool {

@@ -159,6 +159,7 @@ func TestAHostCannotMoveAHoldByMisdatingLaterEvents(t *testing.T) {
 	for range 2 * said.Seq() {
 		a.say(a.alice, room, "misdated")
 	}
+	b.awaitEvent(b.bob, room, said, arrived) // A text that is deleted first is never relayed.
 	b.awaitEvent(b.bob, room, a.act(a.alice, room, spec.MessageDelete, said, nil), arrived)
 	b.settle()
 	assert.True(t, b.stored(room, said))
