@@ -67,11 +67,11 @@ func revokedAtHome(w *world) {
 	require.Nil(w, w.ben.awaitOutcome(landed))
 
 	w.isolate(w.b)
-	w.ben.queue(room, "on the way out")
+	last := w.ben.queue(room, "on the way out")
 	do(w.bob, spec.Offboard, spec.OfPerson{Person: w.ben.handle})
-	var revoked bool // Until then, a request from before may still be on its way.
+	var revoked bool // Until then, a request from before may still be on its way, with the tablet's revocation.
 	w.a.Inbound.Set(losing(func(p rig.Packet) bool {
-		revoked = revoked || bytes.Contains(p.Body, []byte(`"revoked"`))
+		revoked = revoked || bytes.Contains(p.Body, []byte(`"revoked"`)) && !bytes.Contains(p.Body, []byte(last))
 		return !revoked
 	}))
 	w.b.Inbound.Heal()
