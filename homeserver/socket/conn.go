@@ -20,11 +20,9 @@ import (
 )
 
 const (
-	helloTimeout  = 10 * time.Second
-	maxHelloBytes = 16 << 10
-	pingInterval  = 30 * time.Second
-	silenceLimit  = 3 * pingInterval
-	writeTimeout  = time.Minute
+	pingInterval = 30 * time.Second
+	silenceLimit = 3 * pingInterval
+	writeTimeout = time.Minute
 	// closeTimeout is how long a peer has to read why its socket closes.
 	closeTimeout = 2 * time.Second
 )
@@ -85,55 +83,6 @@ func (c *conn) serve(refusal error) {
 	c.stop(c.readLoop(context.Background()))
 	c.discardInput()
 	<-c.written
-}
-
-func (c *conn) greet() (err error) {
-	_ = c.ws.SetReadDeadline(time.Now().Add(helloTimeout))
-	frame, err := c.readFrame(maxHelloBytes)
-	if err != nil {
-		return err
-	}
-	hello := frame.Hello
-	if hello == nil {
-		return spec.Errorf(spec.Unauthenticated, "the first frame must be a hello")
-	}
-	agreement, err := c.welcome(hello)
-	if err != nil {
-		return err
-	}
-	return c.writeFrame(&spec.ServerFrame{Welcome: &agreement})
-}
-
-var errBusy = spec.Errorf(spec.Unavailable, "too many sockets are connecting at once; reconnect shortly")
-
-func (c *conn) welcome(hello *spec.Hello) (agreement spec.Agreement, err error) {
-	waiting, cancel := context.WithTimeout(context.Background(), helloTimeout)
-	defer cancel()
-	if c.hellos.Acquire(waiting, 1) != nil {
-		return agreement, errBusy
-	}
-	defer c.hellos.Release(1)
-	if err := c.authenticate(hello.Credentials); err != nil {
-		return agreement, err
-	}
-	if agreement, err = spec.Negotiate(hello.Offer, c.mailbox.Profile()); err != nil {
-		return agreement, err
-	}
-	c.subscription, err = c.mailbox.Subscribe(context.Background(), c.caller, hello.Since, hello.Sync, c.notify)
-	return agreement, err
-}
-
-func (c *conn) authenticate(credentials spec.Credentials) error {
-	caller, expires, err := c.gate.Authenticate(c.request, credentials)
-	if err != nil {
-		return err
-	}
-	if c.caller != nil && caller.Harness.ID != c.caller.Harness.ID {
-		return spec.Errorf(spec.Unauthenticated, "a socket cannot change its harness")
-	}
-	c.caller = caller
-	c.expiresMS.Store(expires.UnixMilli())
-	return nil
 }
 
 // errPeerGone closes a socket without a word, since nobody would read it.
