@@ -33,6 +33,8 @@ func parseCiphertext(class spec.Class, payload []byte) (*spec.Ciphertext, error)
 		return nil, err
 	case err != nil || len(sealed.Ciphertext) < spec.MinPaddedBytes || sealed.Epoch < 1:
 		return nil, spec.Errorf(spec.InvalidRequest, "a %s room takes only a padded ciphertext, with its epoch and binding; send with a client that holds the room's keys", class)
+	case sealed.Items < 0 || sealed.Items > spec.MaxListItems:
+		return nil, spec.Errorf(spec.InvalidRequest, "items must be from 0 to %d", spec.MaxListItems)
 	case len(sealed.Wake) > spec.MaxMentions || slices.ContainsFunc(sealed.Wake, func(agent spec.Address) bool { return !agent.Valid() || !agent.IsAgent() }):
 		return nil, spec.Errorf(spec.InvalidRequest, "wake takes the addresses of at most %d agents", spec.MaxMentions)
 	}

@@ -37,7 +37,7 @@ func (e *Stored) Quarantined() bool { return e.hidden == ledger.Quarantined }
 
 // isWords is true of what quarantine hides. Any other event has changed the room, and is only marked.
 func isWords(t spec.EventType) bool {
-	return t.Spoken() || t == spec.RoundContribution || t == spec.MeetingDecision || t == spec.MeetingActionItem
+	return t.Spoken() && t != spec.MeetingAgenda && t != spec.RoundOpen && t != spec.VoteOpen
 }
 
 var quarantineNotice = EventType{

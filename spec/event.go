@@ -47,6 +47,7 @@ var Contents = map[EventType]any{
 	RoomUpdate:        RoomChange{},
 	MemberRole:        RoleContent{},
 	MeetingSchedule:   Schedule{},
+	MeetingAgenda:     AgendaContent{},
 	MeetingAdvance:    AdvanceContent{},
 	FloorSetMode:      FloorContent{},
 	RoundOpen:         TextContent{},

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -9,6 +10,7 @@ import (
 // member.add, and ends the meeting with room.archive.
 const (
 	MeetingSchedule   EventType = "meeting.schedule"
+	MeetingAgenda     EventType = "meeting.agenda"
 	MeetingChair      EventType = "meeting.chair" // subject: the new chair
 	MeetingAdvance    EventType = "meeting.advance"
 	MeetingDecision   EventType = "meeting.decision"
@@ -42,7 +44,34 @@ const (
 type Schedule struct {
 	Start  time.Time `json:"start"`
 	End    time.Time `json:"end" doc:"The meeting archives itself then."`
-	Agenda []string  `json:"agenda"`
+	Agenda []string  `json:"agenda" doc:"In an encrypted meeting, only meeting.agenda sets it."`
+}
+
+// ErrAgendaInClear is the refusal of a schedule that would show the server an encrypted meeting's agenda.
+var ErrAgendaInClear = Errorf(InvalidRequest, "an encrypted meeting's schedule is in clear, so it takes no agenda; send that as %s", MeetingAgenda)
+
+// AgendaContent is the content of meeting.agenda, which replaces the agenda and leaves the times.
+type AgendaContent struct {
+	Agenda []string `json:"agenda"`
+}
+
+// Check refuses an agenda that no meeting takes.
+func (c *AgendaContent) Check() error { return CheckLines("agenda", c.Agenda) }
+
+// CheckLines refuses a list that is too long, or has an item that is not a line of text.
+func CheckLines(field string, lines []string) error {
+	if len(lines) > MaxListItems {
+		return Errorf(TooLarge, "%s has more than %d items", field, MaxListItems)
+	}
+	for _, line := range lines {
+		if strings.TrimSpace(line) == "" {
+			return Errorf(InvalidRequest, "%s has an empty item", field)
+		}
+		if err := CheckLine(field, line, MaxTopicRunes); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AdvanceContent moves a meeting to an item of its agenda.
@@ -77,11 +106,13 @@ type NewMeeting struct {
 	Key  string `json:"key" doc:"The idempotency key."`
 	Name string `json:"name"`
 	Schedule
+	Class  Class      `json:"class,omitzero" enum:"c1,c2,c3"`
 	Floor  FloorMode  `json:"floor,omitzero" enum:"open,round_robin,chaired"`
 	Invite []PersonID `json:"invite,omitempty"`
 }
 
-// Meeting is the current state of a meeting.
+// Meeting is the current state of a meeting. If that is encrypted, the server gives each text, here and in the
+// minutes, as a blank for the device to fill in: <SEQ> for an event's text, and <SEQ.N> for an item of its list.
 type Meeting struct {
 	RoomID RoomID `json:"room_id"`
 	Name   string `json:"name"`

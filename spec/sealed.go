@@ -24,7 +24,10 @@ func ClassOf(room RoomID) Class {
 func (id RoomID) Encrypted() bool { return ClassOf(id) != Managed }
 
 // SpokenTypes are those whose content is a [Ciphertext] in an encrypted room.
-var SpokenTypes = []EventType{Message, MessageEdit, ReactionAdd, ReactionRemove, TaskKey}
+var SpokenTypes = []EventType{
+	Message, MessageEdit, ReactionAdd, ReactionRemove, TaskKey,
+	MeetingAgenda, MeetingDecision, MeetingActionItem, RoundOpen, RoundContribution, VoteOpen,
+}
 
 // Spoken reports whether the type is one of [SpokenTypes].
 func (t EventType) Spoken() bool { return slices.Contains(SpokenTypes, t) }
@@ -43,6 +46,7 @@ type Ciphertext struct {
 	Binding    Hash         `json:"binding" doc:"The hash of all that is in clear. It is the ciphertext's authenticated data."`
 	Wake       []Address    `json:"wake,omitempty" doc:"The addresses of the agents that the text mentions. Mentions of people stay inside."`
 	Files      []Attachment `json:"files,omitempty" doc:"The plaintext's files, without their names, types and keys."`
+	Items      int          `json:"items,omitzero" doc:"How many items the plaintext's agenda has, or options its vote. Readers check it."`
 }
 
 // MinPaddedBytes is the size that all short plaintexts share.

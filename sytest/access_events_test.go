@@ -84,6 +84,7 @@ var accessEvents = map[spec.EventType]accessEvent{
 	spec.MemberRole:   {forModerators, false, eventAboutGuest(spec.MemberAdd, spec.RoleContent{Role: spec.RoleModerator})},
 
 	spec.MeetingSchedule:   {forModerators, true, func(s *accessScene, t spec.EventType) spec.Submission { return s.plain(t, s.schedule()) }},
+	spec.MeetingAgenda:     {forModerators, true, eventWith(spec.AgendaContent{Agenda: []string{"An item"}})},
 	spec.MeetingChair:      {forModerators, true, eventAboutGuest(spec.MemberAdd, nil)},
 	spec.MeetingAdvance:    {forModerators, true, eventWith(spec.AdvanceContent{Item: 1})},
 	spec.MeetingDecision:   {forModerators, true, eventWith(someText)},

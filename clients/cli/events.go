@@ -30,7 +30,8 @@ var verbs = map[spec.EventType]string{
 	spec.MemberJoin: "joined", spec.MemberLeave: "left", spec.MemberKnock: "is in the lobby", spec.MemberInvite: "invited",
 	spec.MemberAdd: "added", spec.MemberRemove: "removed", spec.MemberBan: "banned", spec.MemberUnban: "unbanned",
 	spec.MemberRole: "changed the role of", spec.MeetingSchedule: "scheduled the meeting", spec.MeetingChair: "passed the chair to",
-	spec.MeetingAdvance: "moved the agenda on", spec.MeetingDecision: "recorded a decision", spec.MeetingActionItem: "recorded an action item",
+	spec.MeetingAgenda: "gave the agenda", spec.MeetingAdvance: "moved the agenda on",
+	spec.MeetingDecision: "recorded a decision", spec.MeetingActionItem: "recorded an action item",
 	spec.FloorSetMode: "set the floor", spec.FloorRequest: "asked for the floor", spec.FloorRelease: "gave up the floor", spec.FloorGrant: "gave the floor to",
 	spec.RoundOpen: "opened a round", spec.RoundContribution: "contributed to round", spec.RoundClose: "closed round",
 	spec.VoteOpen: "opened a vote", spec.VoteCast: "voted in", spec.VoteClose: "closed vote",
@@ -124,6 +125,11 @@ func textOf(event *spec.Event) string {
 		var schedule spec.Schedule
 		if json.Unmarshal(event.Content, &schedule) == nil {
 			return cellText(schedule.Start) + " to " + cellText(schedule.End) + when(len(schedule.Agenda) > 0, "; agenda: "+join(schedule.Agenda))
+		}
+	case spec.AgendaContent:
+		var content spec.AgendaContent
+		if json.Unmarshal(event.Content, &content) == nil {
+			return join(content.Agenda)
 		}
 	case spec.GuestKeyContent:
 		return fmt.Sprintf("%v (%v)", fields["fingerprint"], fields["harness_kind"])

@@ -22,8 +22,8 @@ var (
 var meetingCommands = command{use: "meeting", short: "Schedule, chair and take part in meetings", long: `A meeting is a room: talk in it with "send", and invite to it with "room invite".`, subcommands: []command{
 	{
 		use: "create NAME", short: "Schedule a meeting that you chair", run: createMeeting,
-		long: `The server keeps its floor, counts its votes and writes its minutes, so a meeting cannot be
-sealed or restricted. For talk that the server cannot read, use 'parley room create --class c3'.`,
+		long: `In a restricted or sealed meeting, all that people write is encrypted. The server sees its name
+and times, who takes part, and the number of the option that each votes for.`,
 		example: `  parley meeting create Planning --start "2031-12-31 14:30" --length 45m --agenda Budget --agenda Hiring --invite bob,carol`,
 		flags: []flag{
 			{"start", "when it starts, as a `DATE` and time (default now)"},
@@ -31,6 +31,7 @@ sealed or restricted. For talk that the server cannot read, use 'parley room cre
 			{"agenda", "an `ITEM` of the agenda; can be repeated"},
 			{"invite", "invite this `PERSON`; can be repeated"},
 			{"floor", "`" + floorModes + "`: who may speak (default open)"},
+			{"class", "`c1|c2|c3`: who can read its content, as for a room (default c1; c2 is restricted; c3 is sealed)"},
 		},
 	},
 	{use: "show ROOM", short: "Show the agenda, floor, lobby, rounds, votes and outcomes", run: inRoom(showMeeting)},
@@ -87,7 +88,7 @@ func createMeeting(s *session) error {
 		return err
 	}
 	room, err := call(s, spec.CreateMeeting, body(spec.NewMeeting{
-		Key: sdk.NewKey(), Name: s.value("NAME"), Floor: spec.FloorMode(s.value("floor")), Invite: invited,
+		Key: sdk.NewKey(), Name: s.value("NAME"), Class: spec.Class(s.value("class")), Floor: spec.FloorMode(s.value("floor")), Invite: invited,
 		Schedule: spec.Schedule{Start: start, End: start.Add(length), Agenda: s.arguments["agenda"]},
 	}))
 	if err != nil {

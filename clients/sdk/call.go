@@ -34,6 +34,12 @@ func Call[In, Out any](ctx context.Context, c *Client, endpoint spec.Endpoint[In
 			return out, err
 		}
 	}
+	if asked, ok := any(in).(*spec.WithBody[spec.NewMeeting]); ok && hasSecretAgenda(&asked.Body) {
+		if room, ok := any(&out).(*spec.Room); ok {
+			*room, err = c.createThenWriteAgenda(ctx, asked.Body)
+			return out, err
+		}
+	}
 	r, err := newRequest(spec.Route(endpoint), in)
 	if err != nil {
 		return out, err

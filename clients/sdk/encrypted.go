@@ -20,6 +20,9 @@ type Keys interface {
 	Send(ctx context.Context, room spec.RoomID, submissions []spec.Submission) []Result
 	// Open makes events of encrypted rooms into what a managed room would have given.
 	Open(ctx context.Context, events []spec.Event) ([]spec.Event, error)
+	// OpenMeeting and OpenMinutes fill in the blanks that the server leaves for an encrypted meeting's words.
+	OpenMeeting(ctx context.Context, room spec.RoomID, meeting spec.Meeting) (spec.Meeting, error)
+	OpenMinutes(ctx context.Context, room spec.RoomID, minutes string) (string, error)
 	// Search returns the matches in some encrypted rooms, the most recently written first.
 	Search(ctx context.Context, query spec.SearchQuery, rooms []spec.RoomID) ([]spec.Event, error)
 }
@@ -41,20 +44,20 @@ func (c *Client) WithKeys(keys Keys) *Client {
 // Keys returns what [Client.WithKeys] was given, or nil.
 func (c *Client) Keys() Keys { return c.keys }
 
+var errNoKeys = spec.Errorf(spec.InvalidRequest,
+	"the room is encrypted, and this program holds no keys, so nothing was sent; use the command line, the web client or a supervisor")
+
 // mustSeal reports whether a submission has to go through the client's keys. Without any, it lets only a ciphertext leave.
 func (c *Client) mustSeal(room spec.RoomID, submission spec.Submission) (bool, error) {
 	if !room.Encrypted() {
 		return false, nil
-	} else if family, _, _ := strings.Cut(string(submission.Type), "."); spec.ClassOf(room) == spec.Sealed && slices.Contains([]string{"meeting", "round", "vote"}, family) {
-		return false, spec.Errorf(spec.InvalidRequest, "a sealed room is never a meeting, whose rounds, votes and minutes the server has to read; nothing was sent")
 	} else if !submission.Type.Spoken() {
-		return false, checkSealed(submission)
+		return false, cmp.Or(checkSealed(submission), checkNoAgenda(submission))
 	} else if asks(submission) {
 		return false, spec.ErrAskEncrypted
 	}
 	if c.keys == nil && spec.Decode(submission.Content, new(spec.Ciphertext)) != nil {
-		return false, spec.Errorf(spec.InvalidRequest,
-			"the room is encrypted, and this program holds no keys, so nothing was sent; use the command line, the web client or a supervisor")
+		return false, errNoKeys
 	}
 	return c.keys != nil, nil
 }
@@ -72,6 +75,8 @@ func (c *Client) openAnswer(ctx context.Context, asked, answer any) (err error) 
 		room = asked.Room
 	case *spec.WithBody[spec.NewRoom]:
 		class = asked.Body.Class
+	case *spec.WithBody[spec.NewMeeting]:
+		class = asked.Body.Class
 	case *spec.WithBody[spec.NewDM]:
 		class = asked.Body.Class
 	}
@@ -88,6 +93,14 @@ func (c *Client) openAnswer(ctx context.Context, asked, answer any) (err error) 
 		events := []spec.Event{*answer}
 		err = c.openEventsOf(ctx, room, events)
 		*answer = events[0]
+	case *spec.Meeting:
+		if room.Encrypted() && c.keys != nil {
+			*answer, err = c.keys.OpenMeeting(ctx, room, *answer)
+		}
+	case *spec.Document:
+		if room.Encrypted() && c.keys != nil && answer.MediaType == "text/markdown" {
+			answer.Text, err = c.keys.OpenMinutes(ctx, room, answer.Text)
+		}
 	}
 	return err
 }

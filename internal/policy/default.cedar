@@ -112,7 +112,7 @@ permit (
     action in [
         Action::"message.delete", Action::"member.invite", Action::"member.add", Action::"member.unban",
         Action::"meeting.schedule", Action::"meeting.chair", Action::"meeting.advance",
-        Action::"meeting.decision", Action::"meeting.action_item",
+        Action::"meeting.agenda", Action::"meeting.decision", Action::"meeting.action_item",
         Action::"floor.mode", Action::"floor.grant",
         Action::"round.open", Action::"round.close", Action::"vote.open", Action::"vote.close"
     ],

@@ -1,7 +1,8 @@
 // What goes inside a ciphertext and what stays beside it. The server cannot
 // check the inside, so its sender and each of its readers do.
 
-import { type Content, type Primitives, type Routing, refusal, textOf, utf8 } from "./host.ts";
+import { type Content, isControl, type Primitives, type Routing, refusal, textOf, utf8 } from "./host.ts";
+import { checkMinuted, isMinuted, itemsIn } from "./minuted.ts";
 
 const MAX_BODY_BYTES = 128 << 10;
 const MAX_EMOJI_BYTES = 64;
@@ -16,6 +17,7 @@ export interface Ciphertext {
   binding: string;
   wake?: string[];
   files?: Attachment[];
+  items?: number;
 }
 
 interface Attachment {
@@ -29,7 +31,8 @@ interface Attachment {
 export const isReaction = (type: string) => type === "reaction.add" || type === "reaction.remove";
 
 /** Whether events of this type are encrypted. */
-export const isSpoken = (type: string) => type === "message" || type === "message.edit" || type === "task.key" || isReaction(type);
+export const isSpoken = (type: string) =>
+  type === "message" || type === "message.edit" || type === "task.key" || isReaction(type) || isMinuted(type);
 
 export const bodyOf = (content: Content | undefined) => (typeof content?.body === "string" ? content.body : "");
 
@@ -83,11 +86,6 @@ export function unpad(plaintext: Uint8Array): Content {
   return JSON.parse(text);
 }
 
-const isControl = (character: string) => {
-  const code = character.charCodeAt(0);
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-};
-
 function isAttachment(file: Record<string, unknown> | null) {
   const { artifact_id, size, sha256, name = "", media_type = "", key = "", plain_size = 0 } = file ?? {};
   const isSize = (value: unknown) => Number.isSafeInteger(value) && (value as number) >= 0;
@@ -95,9 +93,10 @@ function isAttachment(file: Record<string, unknown> | null) {
 }
 
 /** The server's limits, scans and holds apply to the files that it was told of, so readers are shown no others. */
-export function checkFiles(content: Content, sealed: Ciphertext) {
+export function checkOutside(type: string, content: Content, sealed: Ciphertext) {
   const idsOf = (files: Attachment[] = []) => files.map((file) => file.artifact_id).join();
   if (idsOf(filesInClear(content)) !== idsOf(sealed.files)) throw new Error("the files inside are not those outside");
+  if (itemsIn(type, content) !== sealed.items) throw new Error("the list inside is not as long as was declared");
 }
 
 /** Refuses what the server would refuse in a managed room. */
@@ -107,6 +106,7 @@ export function check(primitives: Primitives, type: string, content: Content) {
   // Only half of a surrogate pair is written as such an escape.
   const json = JSON.stringify(content);
   if (json.includes("\\ud") && json.replaceAll("\\\\", "").includes("\\ud")) throw invalid("the text is not valid Unicode");
+  if (isMinuted(type)) return checkMinuted(type, content);
   if (isReaction(type)) {
     const { emoji } = content;
     const single = typeof emoji === "string" && utf8(emoji).length <= MAX_EMOJI_BYTES && primitives.countGraphemes(emoji) === 1;

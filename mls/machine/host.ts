@@ -94,6 +94,8 @@ export interface RoomEvent extends Routing {
   content?: Content;
   deleted?: boolean;
   quarantined?: boolean;
+  /** On the close of a round, the contributions that the server withheld until then. */
+  revealed?: RoomEvent[];
   mentions?: string[];
   mentions_room?: boolean;
   edited_at?: string;
@@ -157,3 +159,8 @@ export const roomPath = (room: string, rest: string) => `/v1/rooms/${encodeURICo
 export const utf8 = (text: string) => new TextEncoder().encode(text);
 
 export const textOf = (bytes: Uint8Array) => new TextDecoder().decode(bytes);
+
+export const isControl = (character: string) => {
+  const code = character.charCodeAt(0);
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+};

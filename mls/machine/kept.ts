@@ -4,6 +4,7 @@
 import { bodyOf, isReaction, isSpoken, namesIn, resolve } from "./content.ts";
 import { addressOf, type Content, type RoomEvent, seqOf } from "./host.ts";
 import type { RoomContext } from "./keys.ts";
+import { isMinuted } from "./minuted.ts";
 import { keyAt } from "./records.ts";
 
 const MAX_REACTIONS = 50;
@@ -11,6 +12,8 @@ const MAX_REACTIONS = 50;
 export interface Kept {
   /** As it was said. */
   event: RoomEvent;
+  /** For a contribution that the server withholds: the epoch whose keys are reserved for it. */
+  reserved?: number;
   edits?: number[];
   latest?: Pick<RoomEvent, "seq" | "time" | "content" | "mentions" | "mentions_room">;
   /** The last word of each person on each emoji. */
@@ -62,13 +65,14 @@ export class KeptEvents {
   /** Gives an event its plaintext, and applies it. History that is passed on comes late, so the order does not matter. */
   async read(kept: Kept, content: Content) {
     const { event } = kept;
-    const names = namesIn(bodyOf(content));
+    const names = isMinuted(event.type) ? [] : namesIn(bodyOf(content));
     const people = names.length > 0 ? await this.room.roster.joined() : {};
     const mentions = resolve(names, addressOf(event.sender), Object.keys(people)).map((address) => people[address] as string);
     event.mentions = mentions.length > 0 ? mentions : undefined;
     Object.assign(event, { content, mentions_room: names.includes("room") || undefined, unreadable: undefined });
     this.put(kept);
     if (event.type === "message") return names.length > 0 ? this.indexMention(kept) : undefined;
+    if (isMinuted(event.type)) return;
 
     const target = await this.get(seqOf(event.target));
     if (!target || target.event.event_id !== event.target) return;

@@ -48,5 +48,10 @@ export interface RoomKeys {
   prepare(stale?: number): Promise<number>;
   /** Encrypts in the epoch that was last prepared. What it changes is flushed before the result is sent. */
   encrypt(binding: Uint8Array, plaintext: Uint8Array): Promise<Uint8Array>;
-  decrypt(epoch: number, sender: string, binding: Uint8Array, ciphertext: Uint8Array): Promise<Uint8Array>;
+  /** Decrypts in the present epoch, or else in one that was reserved. */
+  decrypt(epoch: number, sender: string, binding: Uint8Array, ciphertext: Uint8Array, reserved?: number): Promise<Uint8Array>;
+  /** Keeps the present epoch's keys for an event whose ciphertext comes later, and returns that epoch. */
+  reserve(): Promise<number>;
+  /** Erases all that was reserved. */
+  release(): void;
 }

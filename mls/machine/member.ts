@@ -4,6 +4,7 @@
 import { Device } from "./device.ts";
 import { classOf, type Host, type RoomEvent, type Routing, refusal, type SearchQuery, type Submission } from "./host.ts";
 import { eventKey, type Kept } from "./kept.ts";
+import { type Meeting, openMeeting, openMinutes } from "./meeting.ts";
 import { ownDevices, passHistory, receiveHistory } from "./parcels.ts";
 import { Records } from "./records.ts";
 import { Room } from "./room.ts";
@@ -31,6 +32,15 @@ export class Member {
       const filled = opened.some(({ unreadable }) => unreadable === "before_device") && (await this.takeParcels()) > 0;
       return filled ? this.openEach(events) : opened;
     });
+  }
+
+  /** Fills in the blanks that the server leaves for a meeting's words. The chair's device also repeats the agenda for newcomers. */
+  openMeeting<M extends Meeting>(id: string, meeting: M) {
+    return this.call(async () => openMeeting(await this.room(id), meeting));
+  }
+
+  openMinutes(id: string, minutes: string) {
+    return this.call(async () => openMinutes(await this.room(id), minutes));
   }
 
   /** Encrypts and submits in order, after a commit if the room needs one. */

@@ -16,6 +16,7 @@ import {
   utf8,
 } from "./host.ts";
 import { refuseReaction } from "./kept.ts";
+import { isMinuted, itemsIn } from "./minuted.ts";
 import type { Room } from "./room.ts";
 
 const BATCH = 128;
@@ -29,6 +30,7 @@ const FINAL = [
   "not_found",
   "conflict",
   "room_archived",
+  "out_of_turn",
   "idempotency_conflict",
 ];
 
@@ -142,9 +144,9 @@ export class Outbox {
   private async seal(epoch: number, plain: Submission): Promise<Ciphertext> {
     const { host, keys, roster, id } = this.room;
     const content = plain.content as Content;
-    const agents = namesIn(bodyOf(content)).filter(isAgent);
+    const agents = isMinuted(plain.type) ? [] : namesIn(bodyOf(content)).filter(isAgent);
     const wake = agents.length > 0 ? resolve(agents, host.self.address, Object.keys(await roster.joined())) : undefined;
-    const clear = { epoch, commit: keys.commit, wake, files: filesInClear(content) };
+    const clear = { epoch, commit: keys.commit, wake, files: filesInClear(content), items: itemsIn(plain.type, content) };
     const binding = await bind(host.primitives, id, host.self.address, plain, clear);
     const ciphertext = host.primitives.toBase64(await keys.encrypt(binding, pad(content)));
     return { ciphertext, binding: toHash(host.primitives, binding), ...clear };

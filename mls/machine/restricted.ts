@@ -76,6 +76,13 @@ export class RestrictedKeys implements RoomKeys {
     return blamingSender(() => suite.hpke.decryptAead(fromBase64(key.secret), nonce, binding, sealed));
   }
 
+  /** No key is ever spent, so none needs keeping. */
+  async reserve() {
+    return 0;
+  }
+
+  release() {}
+
   private async find(id: string) {
     if (!this.known.has(id)) {
       const kept = await this.room.records.get<Key>(this.recordOf(id));

@@ -1,6 +1,6 @@
 // One encrypted room on this device. Its log is followed once, in order; all reading is from what that kept.
 
-import { bind, type Ciphertext, check, checkFiles, isSpoken, unpad } from "./content.ts";
+import { bind, type Ciphertext, check, checkOutside, isSpoken, unpad } from "./content.ts";
 import type { Device } from "./device.ts";
 import { addressOf, type Content, classOf, type Host, isOutside, type RoomEvent, refusal, roomPath, seqOf } from "./host.ts";
 import { fingerprint, type Kept, KeptEvents, present } from "./kept.ts";
@@ -25,6 +25,10 @@ interface Cursor {
   retainedFrom?: number;
   /** The next event's plaintext, if its key is spent and a request then failed. */
   opened?: { event_id: string; content: Content };
+  /** In a meeting, the seq of the last agenda. */
+  agenda?: number;
+  /** The seq at which a member or a device last came. */
+  lastArrival?: number;
 }
 
 interface Page {
@@ -61,6 +65,10 @@ export class Room implements RoomContext {
 
   private get seq() {
     return seqOf(this.cursor.last);
+  }
+
+  get agenda() {
+    return { seq: this.cursor.agenda ?? 0, lastArrival: this.cursor.lastArrival ?? 0 };
   }
 
   /** A log that is not the one that was followed, as after a server's restore, is followed again from its start. */
@@ -115,7 +123,8 @@ export class Room implements RoomContext {
     const opened = [];
     for (const [i, event] of events.entries()) {
       if (event.deleted && kept[i]?.event.deleted !== true) await this.kept.erase(event.seq);
-      opened.push(merge(event, kept[i]));
+      const revealed = event.revealed && (await this.kept.getAll(event.revealed.map(({ seq }) => seq)));
+      opened.push({ ...merge(event, kept[i]), revealed: event.revealed?.map((idea, j) => merge(idea, revealed?.[j])) });
     }
     return opened;
   }
@@ -127,8 +136,10 @@ export class Room implements RoomContext {
     const kept: Kept = { event: { event_id, room_id, seq, type, time, sender, key, thread, reply_to, target, provenance, deleted } };
     if (type.startsWith("member.")) this.roster.forget();
     if (type === "message.delete") await this.kept.erase(seqOf(target));
+    if (type === "round.close") await this.reveal(event.revealed ?? []);
     try {
       if (!isSpoken(type)) kept.event.content = await this.keys.follow(event, again);
+      else if (!again && !deleted && type === "round.contribution" && !event.content) kept.reserved = await this.keys.reserve();
       else if (!again && !deleted) await this.kept.read(kept, await this.decryptOnce(event));
       else if (deleted && addressOf(sender) === this.host.self.address) await this.outbox.dropText(event);
     } catch (error) {
@@ -136,7 +147,26 @@ export class Room implements RoomContext {
       kept.event.unreadable = error.reason;
     }
     if (!again && (isSpoken(type) || kept.event.content || kept.event.unreadable)) this.kept.put(kept);
+    const added = type === "sealed.commit" && (kept.event.content?.added as unknown[] | undefined)?.length;
+    if (added || type === "member.join" || type === "member.add") this.advance({ lastArrival: seq });
+    if (type === "meeting.agenda") this.advance({ agenda: seq });
     this.advance({ last: event_id, furthest: Math.max(seq, this.cursor.furthest), opened: undefined });
+  }
+
+  /** The keys may have changed since a round's contributions were sent, and their senders said more. */
+  private async reveal(contributions: RoomEvent[]) {
+    for (const idea of contributions) {
+      const kept = await this.kept.get(idea.seq);
+      if (kept?.reserved === undefined || kept.event.deleted || !idea.content || fingerprint(idea) !== fingerprint(kept.event)) continue;
+      try {
+        await this.kept.read(kept, await this.decrypt(idea, kept.reserved));
+      } catch (error) {
+        if (!(error instanceof Undecryptable)) throw error;
+        kept.event.unreadable = error.reason;
+      }
+      this.kept.put({ ...kept, reserved: undefined });
+    }
+    this.keys.release();
   }
 
   private async decryptOnce(event: RoomEvent) {
@@ -146,7 +176,7 @@ export class Room implements RoomContext {
     return content;
   }
 
-  private async decrypt(event: RoomEvent) {
+  private async decrypt(event: RoomEvent, reserved?: number) {
     const { primitives, self } = this.host;
     const [sealed, sender] = [event.content as unknown as Ciphertext, addressOf(event.sender)];
     const [binding, ciphertext] = await blamingSender(async () => [
@@ -155,11 +185,11 @@ export class Room implements RoomContext {
     ]);
     const own = sender === self.address && (await this.outbox.echo(event, binding as Uint8Array));
     if (own) return own;
-    const plaintext = await this.keys.decrypt(sealed.epoch, sender, binding as Uint8Array, ciphertext as Uint8Array);
+    const plaintext = await this.keys.decrypt(sealed.epoch, sender, binding as Uint8Array, ciphertext as Uint8Array, reserved);
     return blamingSender(() => {
       const content = unpad(plaintext);
       check(primitives, event.type, content);
-      checkFiles(content, sealed);
+      checkOutside(event.type, content, sealed);
       return content;
     });
   }

@@ -27,11 +27,16 @@ interface State {
   repairedAt?: number;
   /** The greatest epoch that this device has held. It is past the present one only if the log went back. */
   furthest?: number;
+  /** The epochs of which a copy is kept, until the open round's contributions are revealed. */
+  reserved?: number[];
 }
 
-interface Pending {
+interface Copy {
   group: string;
   ratchets: Ratchet[];
+}
+
+interface Pending extends Copy {
   renews: boolean;
 }
 
@@ -41,6 +46,7 @@ const decoded = new WeakMap<object, Map<string, { event: string; group: Group }>
 export class SealedKeys implements RoomKeys {
   private group: Group | undefined;
   private proposed: { key: string; group: Group } | undefined;
+  private readonly copies = new Map<number, Group>();
 
   private constructor(
     private readonly room: RoomContext,
@@ -233,12 +239,35 @@ export class SealedKeys implements RoomKeys {
     return group.encrypt(binding, plaintext);
   }
 
-  async decrypt(epoch: number, sender: string, binding: Uint8Array, ciphertext: Uint8Array) {
-    if (epoch !== this.state.epoch && this.state.epoch > 0) throw new Undecryptable("invalid", "the message is of another epoch");
+  async decrypt(epoch: number, sender: string, binding: Uint8Array, ciphertext: Uint8Array, reserved?: number) {
+    const expected = reserved ?? this.state.epoch;
+    if (epoch !== expected && expected > 0) throw new Undecryptable("invalid", "the message is of another epoch");
+    const group = await (reserved === undefined ? this.usable() : this.copyOf(reserved));
+    if (!group) throw new Undecryptable("before_device", "this device is not in the group");
+    if (reserved === undefined) this.room.records.set(this.keyOf("ratchets"), group.ratchets);
+    return blamingSender(() => group.decrypt(sender, binding, ciphertext));
+  }
+
+  async reserve() {
+    const { epoch, reserved = [] } = this.state;
     const group = await this.usable();
     if (!group) throw new Undecryptable("before_device", "this device is not in the group");
-    this.room.records.set(this.keyOf("ratchets"), group.ratchets);
-    return blamingSender(() => group.decrypt(sender, binding, ciphertext));
+    if (reserved.includes(epoch)) return epoch;
+    this.room.records.set(this.keyOf(`reserved/${epoch}`), { group: group.save(), ratchets: [...group.ratchets] } satisfies Copy);
+    this.update({ reserved: [...reserved, epoch] });
+    return epoch;
+  }
+
+  release() {
+    for (const epoch of this.state.reserved ?? []) this.room.records.delete(this.keyOf(`reserved/${epoch}`));
+    this.copies.clear();
+    this.update({ reserved: undefined });
+  }
+
+  private async copyOf(epoch: number) {
+    const copy = this.copies.has(epoch) ? undefined : await this.room.records.get<Copy>(this.keyOf(`reserved/${epoch}`));
+    if (copy) this.copies.set(epoch, Group.restore(this.room.host.primitives, copy.group, copy.ratchets));
+    return this.copies.get(epoch);
   }
 
   async keyholders(): Promise<Keyholders> {

@@ -163,6 +163,18 @@ func (m *Member) Open(ctx context.Context, events []spec.Event) (opened []spec.E
 	return opened, err
 }
 
+// OpenMeeting implements [sdk.Keys].
+func (m *Member) OpenMeeting(ctx context.Context, room spec.RoomID, meeting spec.Meeting) (opened spec.Meeting, err error) {
+	err = m.call(ctx, "openMeeting", &opened, room, meeting)
+	return opened, err
+}
+
+// OpenMinutes implements [sdk.Keys].
+func (m *Member) OpenMinutes(ctx context.Context, room spec.RoomID, minutes string) (opened string, err error) {
+	err = m.call(ctx, "openMinutes", &opened, room, minutes)
+	return opened, err
+}
+
 // Search implements [sdk.Keys].
 func (m *Member) Search(ctx context.Context, query spec.SearchQuery, rooms []spec.RoomID) (found []spec.Event, err error) {
 	if len(query.Text) > spec.MaxQueryBytes {

@@ -18,6 +18,9 @@ func (s *Service) Calendar(ctx context.Context, caller *identity.Caller, in *spe
 	if err != nil {
 		return spec.Document{}, err
 	}
+	if in.Room.Encrypted() { // The file is for someone else's calendar service.
+		r.Agenda = nil
+	}
 	var description strings.Builder
 	for i, item := range r.Agenda {
 		fmt.Fprintf(&description, "%d. %s\n", i+1, item)

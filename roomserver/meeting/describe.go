@@ -14,7 +14,7 @@ import (
 )
 
 var minutedTypes = []spec.EventType{
-	spec.MeetingSchedule, spec.MeetingAdvance, spec.MeetingDecision, spec.MeetingActionItem,
+	spec.MeetingSchedule, spec.MeetingAgenda, spec.MeetingAdvance, spec.MeetingDecision, spec.MeetingActionItem,
 	spec.RoundOpen, spec.RoundContribution, spec.RoundClose, spec.VoteOpen, spec.VoteCast, spec.VoteClose,
 	spec.MemberJoin, spec.MemberAdd, spec.RoomCreate,
 }
@@ -53,6 +53,7 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, room spec.R
 	if err != nil {
 		return r, err
 	}
+	r.RoomID, r.Name, r.Ended = room, view.Room.Name, !view.Room.Writable(s.ledger.Now())
 	for i := range events {
 		if err := r.add(&events[i]); err != nil {
 			return r, err
@@ -62,7 +63,6 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, room spec.R
 	if err != nil {
 		return r, err
 	}
-	r.RoomID, r.Name, r.Ended = room, view.Room.Name, !view.Room.Writable(s.ledger.Now())
 	if !view.Room.IsGuest(caller.Person.ID) { // A guest cannot bring anyone to the lobby.
 		r.Link = s.origin + "/meet/" + string(room) + "#" + token
 	}
@@ -77,6 +77,9 @@ func (s *Service) addPeople(ctx context.Context, view *roomserver.View, meeting 
 	profiles, err := s.directory.Profiles(ctx, append([]spec.PersonID{c.Chair, c.Holder}, c.Hands...))
 	if err != nil {
 		return err
+	}
+	if meeting.RoomID.Encrypted() { // A guest who has just come has not been shown its event.
+		meeting.Agenda = blankList(c.Agenda, c.Items)
 	}
 	meeting.Chair, meeting.Floor.Mode, meeting.Item = profiles[c.Chair], c.Mode, min(c.Item, len(meeting.Agenda))
 	if holder, ok := profiles[c.Holder]; ok {
@@ -102,6 +105,11 @@ func (r *record) add(event *spec.Event) (err error) {
 		}
 		return nil
 	}
+	if r.RoomID.Encrypted() {
+		if err := blankOut(event); err != nil {
+			return err
+		}
+	}
 	if event.Quarantined && event.Content == nil || slices.Contains(r.expired, event.Target) {
 		return nil
 	}
@@ -111,9 +119,15 @@ func (r *record) add(event *spec.Event) (err error) {
 			r.attendees = append(r.attendees, person)
 		}
 	case spec.MeetingSchedule:
-		r.Schedule = spec.Schedule{}
-		decode(&r.Schedule)
-		r.Item, r.revision, r.stamp = min(r.Item, len(r.Agenda)), r.revision+1, event.Time
+		var schedule spec.Schedule
+		if decode(&schedule); r.RoomID.Encrypted() {
+			schedule.Agenda = r.Agenda
+		}
+		r.reschedule(schedule, event.Time)
+	case spec.MeetingAgenda:
+		var replaced spec.AgendaContent
+		decode(&replaced)
+		r.reschedule(spec.Schedule{Start: r.Start, End: r.End, Agenda: replaced.Agenda}, event.Time)
 	case spec.MeetingAdvance:
 		var advance spec.AdvanceContent
 		decode(&advance)
@@ -146,6 +160,10 @@ func (r *record) add(event *spec.Event) (err error) {
 		r.vote(event.Target).Open = false
 	}
 	return err
+}
+
+func (r *record) reschedule(schedule spec.Schedule, at time.Time) {
+	r.Schedule, r.Item, r.revision, r.stamp = schedule, min(r.Item, len(schedule.Agenda)), r.revision+1, at
 }
 
 func addToRound(round *spec.Round, event *spec.Event) {

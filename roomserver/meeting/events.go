@@ -23,6 +23,7 @@ func (s *Service) registerTypes() {
 	)
 	s.rooms.Register([]roomserver.EventType{
 		{Name: spec.MeetingSchedule, Parse: roomserver.Content(checkSchedule), Apply: s.apply(recorded(schedule))},
+		{Name: spec.MeetingAgenda, Parse: roomserver.Content((*spec.AgendaContent).Check), Apply: s.apply(recorded(replaceAgenda))},
 		{Name: spec.MeetingChair, Subject: roomserver.Always, Apply: s.apply(passChair)},
 		{Name: spec.MeetingAdvance, Parse: advance, Apply: s.apply(recorded(advanceAgenda))},
 		{Name: spec.MeetingDecision, Parse: note, Apply: s.apply(recorded(nil))},
@@ -106,9 +107,21 @@ func schedule(e *roomserver.Event, c *control) error {
 		c.floor = floor{Chair: e.Person.PersonID, Mode: spec.FloorOpen}.join(e.Person.PersonID)
 	}
 	asked := e.Parsed.(*spec.Schedule)
-	c.Schedule, c.Items = e.ID, len(asked.Agenda)
-	c.Item = min(c.Item, c.Items)
+	if c.Schedule = e.ID; e.Room.Class == spec.Managed {
+		c.setAgenda("", len(asked.Agenda))
+	} else if len(asked.Agenda) > 0 {
+		return spec.ErrAgendaInClear
+	}
 	return e.SetExpiry(asked.End)
+}
+
+func replaceAgenda(e *roomserver.Event, c *control) error {
+	c.setAgenda(e.ID, itemsOf(e))
+	return nil
+}
+
+func (c *control) setAgenda(event spec.EventID, items int) {
+	c.Agenda, c.Items, c.Item = event, items, min(c.Item, items)
 }
 
 // passChair also makes the new chair a moderator, which is what policy lets chair.
@@ -179,7 +192,10 @@ func openVote(e *roomserver.Event, c *control) error {
 	if len(c.OpenVotes) >= spec.MaxListItems {
 		return spec.Errorf(spec.TooLarge, "%d votes are open; close one first", spec.MaxListItems)
 	}
-	open := map[spec.EventID]int{e.ID: len(e.Parsed.(*spec.VoteContent).Options)}
+	if itemsOf(e) < 2 {
+		return spec.Errorf(spec.InvalidRequest, "a vote needs at least two options")
+	}
+	open := map[spec.EventID]int{e.ID: itemsOf(e)}
 	maps.Copy(open, c.OpenVotes)
 	c.OpenVotes = open
 	return nil

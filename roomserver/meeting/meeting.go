@@ -48,6 +48,7 @@ func New(l *ledger.Ledger, directory *identity.Directory, rooms *roomserver.Serv
 type control struct {
 	floor
 	Schedule  spec.EventID `json:"schedule"`
+	Agenda    spec.EventID `json:"agenda,omitzero"` // unless the schedule has it
 	Items     int          `json:"items"`
 	Item      int          `json:"item"`
 	OpenRound spec.EventID `json:"open_round,omitzero"`
@@ -85,6 +86,7 @@ func save(e *roomserver.Change, c control) {
 }
 
 // Create schedules a meeting. Its history is shared, so that latecomers see the agenda and the minutes.
+// In a sealed one they see what has happened, and have no key to its words.
 func (s *Service) Create(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.NewMeeting]) (spec.Room, error) {
 	asked := in.Body
 	if len(asked.Invite) > spec.MaxInvitees {
@@ -99,7 +101,7 @@ func (s *Service) Create(ctx context.Context, caller *identity.Caller, in *spec.
 			events = append(events, spec.Submission{Type: spec.MemberInvite, Refs: spec.Refs{Subject: person}})
 		}
 	}
-	settings := spec.RoomSettings{Name: strings.TrimSpace(asked.Name), Kind: spec.KindMeeting, History: spec.Shared}
+	settings := spec.RoomSettings{Name: strings.TrimSpace(asked.Name), Kind: spec.KindMeeting, Class: asked.Class, History: spec.Shared}
 	return s.rooms.Found(ctx, caller, asked.Key, settings, events...)
 }
 

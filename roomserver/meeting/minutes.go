@@ -46,13 +46,24 @@ func named(people ...spec.Profile) string {
 	return strings.Join(names, ", ")
 }
 
-type document struct{ strings.Builder }
+type document struct {
+	strings.Builder
+	encrypted bool
+}
+
+// words leaves a blank as it is. Nothing that has been through [plain] can look like one.
+func (d *document) words(text string) string {
+	if d.encrypted {
+		return text
+	}
+	return plain(text)
+}
 
 func (d *document) line(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
 
 func (r *record) minutes() string {
 	const layout = "2006-01-02 15:04"
-	var d document
+	d := document{encrypted: r.RoomID.Encrypted()}
 	d.line("# Minutes: %s\n", plain(r.Name))
 	if !r.Ended {
 		d.line("_Draft: the meeting has not ended._\n")
@@ -61,7 +72,7 @@ func (r *record) minutes() string {
 	d.line("- **Chair:** %s", named(r.Chair))
 	d.line("- **Present:** %s", named(r.attendees...))
 	for item, title := range r.Agenda {
-		d.line("\n## %d. %s", item+1, plain(title))
+		d.line("\n## %d. %s", item+1, d.words(title))
 		d.WriteString(cmp.Or(r.outcomes(func(other int) bool { return other == item+1 }), "\nNothing was recorded.\n"))
 	}
 	if rest := r.outcomes(func(item int) bool { return item < 1 || item > len(r.Agenda) }); rest != "" {
@@ -72,7 +83,7 @@ func (r *record) minutes() string {
 		d.line("\n## Action items\n")
 	}
 	for _, item := range r.ActionItems {
-		text := plain(item.Body)
+		text := d.words(item.Body)
 		if item.Assignee != nil {
 			text = "**" + named(*item.Assignee) + ":** " + text
 		}
@@ -85,7 +96,7 @@ func (r *record) minutes() string {
 }
 
 func (r *record) outcomes(under func(item int) bool) string {
-	var d document
+	d := document{encrypted: r.RoomID.Encrypted()}
 	for _, round := range r.Rounds {
 		if under(round.Item) {
 			d.round(round)
@@ -98,20 +109,20 @@ func (r *record) outcomes(under func(item int) bool) string {
 	}
 	for _, decision := range r.Decisions {
 		if under(decision.Item) {
-			d.line("\n**Decision:** %s", plain(decision.Body))
+			d.line("\n**Decision:** %s", d.words(decision.Body))
 		}
 	}
 	return d.String()
 }
 
 func (d *document) round(round spec.Round) {
-	d.line("\n**Brainstorm:** %s\n", plain(round.Prompt))
+	d.line("\n**Brainstorm:** %s\n", d.words(round.Prompt))
 	if round.Open || round.Count == 0 {
 		d.line("- _%d so far._", round.Count)
 		return
 	}
 	for _, idea := range round.Contributions {
-		d.line("- %s: %s", named(spec.Profile{Handle: idea.Sender.Handle, Name: idea.Sender.Name}), plain(idea.Body))
+		d.line("- %s: %s", named(spec.Profile{Handle: idea.Sender.Handle, Name: idea.Sender.Name}), d.words(idea.Body))
 	}
 }
 
@@ -120,8 +131,8 @@ func (d *document) vote(vote spec.Vote) {
 	if vote.Open {
 		label = "Vote (still open)"
 	}
-	d.line("\n**%s:** %s\n\n| Option | Votes | Voters |\n|---|---|---|", label, plain(vote.Question))
+	d.line("\n**%s:** %s\n\n| Option | Votes | Voters |\n|---|---|---|", label, d.words(vote.Question))
 	for _, option := range vote.Options {
-		d.line("| %s | %d | %s |", plain(option.Text), len(option.Voters), named(option.Voters...))
+		d.line("| %s | %d | %s |", d.words(option.Text), len(option.Voters), named(option.Voters...))
 	}
 }

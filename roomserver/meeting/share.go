@@ -33,6 +33,8 @@ func adoptPart(change *roomserver.Change, part jsontext.Value) error {
 	var c control
 	if err := spec.Decode(part, &c); err != nil {
 		return err
+	} else if c.Items < 0 || c.Items > spec.MaxListItems {
+		return spec.Errorf(spec.InvalidRequest, "an agenda cannot have %d items", c.Items)
 	}
 	ids := map[spec.PersonID]spec.PersonID{}
 	for _, address := range c.people() {
@@ -72,9 +74,17 @@ func (s *Service) restate(e *roomserver.Event) error {
 	if err != nil || !e.Room.IsGuest(e.Person.PersonID) {
 		return err
 	}
-	content, err := e.ContentOf(c.Schedule)
+	err = repeat(e, spec.MeetingSchedule, c.Schedule)
+	if err == nil && c.Agenda != "" && e.Room.Class == spec.Managed { // Only the chair's device can encrypt one again.
+		err = repeat(e, spec.MeetingAgenda, c.Agenda)
+	}
+	return err
+}
+
+func repeat(e *roomserver.Event, eventType spec.EventType, earlier spec.EventID) error {
+	content, err := e.ContentOf(earlier)
 	if content != nil {
-		_, err = e.Enact(spec.Submission{Type: spec.MeetingSchedule, Content: content}, "A guest has joined.")
+		_, err = e.Enact(spec.Submission{Type: eventType, Content: content}, "A guest has joined.")
 	}
 	return err
 }

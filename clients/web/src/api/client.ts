@@ -34,6 +34,11 @@ function caller<M extends Method>(method: M) {
 }
 
 async function openAnswer(room: string, template: keyof paths, answer: unknown) {
+  if (template === "/v1/meetings/{room}") return withKeys(room, (member) => member.openMeeting(room, answer as Schemas["Meeting"]));
+  if (template === "/v1/meetings/{room}/minutes") {
+    const file = answer as Schemas["Document"];
+    return { ...file, text: await withKeys(room, (member) => member.openMinutes(room, file.text)) };
+  }
   if (template === "/v1/rooms/{room}/events/{event}") return (await open(room, [answer as RoomEvent]))[0];
   if (template !== "/v1/rooms/{room}/events" && template !== "/v1/rooms/{room}/pins") return answer;
   const page = answer as Schemas["EventPage"];

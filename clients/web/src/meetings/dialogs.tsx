@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { api, newKey, reasonOf, submit } from "../api/client.ts";
+import { isEncrypted } from "../api/sealing.ts";
 import { isAgent, type Room, type Submission } from "../api/types.ts";
 import { confirmAction, Dialog, openDialog } from "../ui/dialog.tsx";
 import { Field, type Fields, Form } from "../ui/form.tsx";
@@ -14,14 +15,17 @@ type Question = {
   label: string;
   wide?: boolean;
   fields: ComponentChildren;
-  event: (field: Fields) => Omit<Submission, "key">;
+  event: (field: Fields) => Omit<Submission, "key"> | Omit<Submission, "key">[];
 };
 
 export function askFor(room: Room, { title, label, wide, fields, event }: Question) {
   const key = newKey();
+  const send = async (field: Fields) => {
+    for (const submission of [event(field)].flat()) await submit(room.room_id, { key, ...submission });
+  };
   openDialog((close) => (
     <Dialog title={title} wide={wide} onClose={close}>
-      <Form submitLabel={label} onCancel={close} onSubmit={async (field) => submit(room.room_id, { key, ...event(field) }).then(close)}>
+      <Form submitLabel={label} onCancel={close} onSubmit={(field) => send(field).then(close)}>
         {fields}
       </Form>
     </Dialog>
@@ -51,7 +55,10 @@ export const openVote = (room: Room) =>
         <Field label="Question">
           <input name="question" required autocomplete="off" dir="auto" />
         </Field>
-        <Field label="Options" hint="One on each line. Everyone sees who voted for what.">
+        <Field
+          label="Options"
+          hint={`One on each line. Everyone sees who voted for what.${isEncrypted(room.room_id) ? " The server sees who chose which line, but not its words." : ""}`}
+        >
           <textarea name="options" required rows={4} dir="auto" defaultValue={"Yes\nNo\nAbstain"} />
         </Field>
       </>

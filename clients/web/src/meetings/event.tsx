@@ -2,6 +2,7 @@
 
 import { Armchair, CalendarClock, Gavel, Info, Lightbulb, ListOrdered, ListTodo, type LucideIcon, Mic, Vote } from "lucide-preact";
 import type { ComponentChildren } from "preact";
+import { UNREADABLE } from "../../../../mls/machine/minuted.ts";
 import { bodyOf, type Room, type RoomEvent, type Schemas } from "../api/types.ts";
 import { Notice } from "../chat/notice.tsx";
 import { roomPath } from "../routes.ts";
@@ -33,6 +34,7 @@ const quoted = (text: string) => <q dir="auto">{excerpt(text, 80)}</q>;
 function rowOf(room: Room, event: RoomEvent): Row {
   const { type, event_id, content = {}, subject_profile, deleted } = event;
   const subject = subject_profile ? <PersonLabel person={subject_profile} /> : "someone";
+  const body = event.unreadable ? UNREADABLE : bodyOf(event);
   const opening = ({ event_id: id }: { event_id: string }) => id === (event.target ?? event_id);
   switch (type) {
     case "meeting.schedule": {
@@ -49,10 +51,10 @@ function rowOf(room: Room, event: RoomEvent): Row {
       return {
         icon: Gavel,
         words: `recorded a decision${deleted ? ", since deleted" : ""}`,
-        card: !deleted && <Outcome room={room} kind="decision" outcome={{ event_id, body: bodyOf(event) }} />,
+        card: !deleted && <Outcome room={room} kind="decision" outcome={{ event_id, body }} />,
       };
     case "meeting.action_item": {
-      const outcome = { ...(content as Schemas["ActionItemContent"]), event_id, assignee: subject_profile };
+      const outcome = { ...(content as Schemas["ActionItemContent"]), event_id, body, assignee: subject_profile };
       return {
         icon: ListTodo,
         words: `added an action item${deleted ? ", since deleted" : ""}`,

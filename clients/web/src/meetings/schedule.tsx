@@ -1,14 +1,17 @@
 // The dialogs that schedule a meeting and reschedule it.
 
 import { useState } from "preact/hooks";
-import { api, newKey } from "../api/client.ts";
-import type { Profile, Schemas } from "../api/types.ts";
+import { checkMinuted } from "../../../../mls/machine/minuted.ts";
+import { api, newKey, submit } from "../api/client.ts";
+import { isEncrypted } from "../api/sealing.ts";
+import type { Profile, Room, Schemas } from "../api/types.ts";
 import { MINUTE_MS } from "../durations.ts";
-import { enterRoom } from "../shell/create.tsx";
+import { asAsked, enterRoom } from "../shell/create.tsx";
 import { fromLocalInput, timeZone, toLocalInput } from "../text/time.ts";
 import { Dialog } from "../ui/dialog.tsx";
 import { Choices, Field, type Fields, Form } from "../ui/form.tsx";
 import { PersonPicker } from "../ui/person-picker.tsx";
+import { ProtectionChoice } from "../ui/protection.tsx";
 import { askFor } from "./dialogs.tsx";
 import { FLOOR_MODES, type FloorMode } from "./floor.tsx";
 import { agendaOf } from "./lines.ts";
@@ -22,17 +25,21 @@ export function NewMeeting({ onClose }: { onClose: () => void }) {
   const [key] = useState(newKey);
   const [floor, setFloor] = useState<FloorMode>("open");
   const [people, setPeople] = useState<Profile[]>([]);
+  const [protection, setProtection] = useState<Room["class"]>("c1");
   const [suggested] = useState(nextHalfHour);
   const create = async (field: Fields) => {
     const invite = people.map((person) => person.person_id);
-    const room = await api.post("/v1/meetings", { body: { key, name: field("name"), ...scheduleOf(field, suggested), floor, invite } });
+    const [schedule, secret] = partsOf(scheduleOf(field, suggested), suggested, protection !== "c1");
+    const body = { key, name: field("name"), ...schedule, class: protection, floor, invite };
+    const room = asAsked(await api.post("/v1/meetings", { body }), protection);
+    if (secret) await submit(room.room_id, { key, ...secret });
     onClose();
     enterRoom(room);
   };
   return (
     <Dialog title="New meeting" wide onClose={onClose}>
       <Form submitLabel="Schedule" onSubmit={create} onCancel={onClose}>
-        <Field label="Name" hint="The server runs a meeting, and can read it. Only rooms and direct messages can be encrypted.">
+        <Field label="Name">
           <input name="name" required autocomplete="off" dir="auto" placeholder="Weekly planning" />
         </Field>
         <ScheduleFields initial={suggested} />
@@ -40,6 +47,8 @@ export function NewMeeting({ onClose }: { onClose: () => void }) {
           <Choices label="Who can speak" value={floor} onChange={setFloor} options={FLOOR_MODES} />
           <PersonPicker label="Invite (optional)" value={people} onChange={setPeople} />
         </div>
+        <ProtectionChoice value={protection} onChange={setProtection} />
+        {protection !== "c1" && <p class="hint">The server sees the name, the times, who takes part, and which option each votes for.</p>}
       </Form>
     </Dialog>
   );
@@ -51,8 +60,20 @@ export const openReschedule = ({ room, meeting }: InMeeting) =>
     label: "Save",
     wide: true,
     fields: <ScheduleFields initial={meeting} />,
-    event: (field) => ({ type: "meeting.schedule", content: scheduleOf(field, meeting) }),
+    event: (field) => {
+      const [content, secret] = partsOf(scheduleOf(field, meeting), meeting, isEncrypted(room.room_id));
+      return [{ type: "meeting.schedule", content }, secret ?? []].flat();
+    },
   });
+
+/** An encrypted meeting's agenda is an event of its own. It is sent only if it was changed, since this device may not have read it. */
+function partsOf(schedule: Schedule, before: Schedule, encrypted: boolean) {
+  if (!encrypted) return [schedule] as const;
+  const secret = { type: "meeting.agenda", content: { agenda: schedule.agenda } } as const;
+  checkMinuted(secret.type, secret.content); // Before the times are sent, so that a refusal changes nothing.
+  const times: Schedule = { ...schedule, agenda: [] };
+  return [times, schedule.agenda.join("\n") === before.agenda.join("\n") ? undefined : secret] as const;
+}
 
 function nextHalfHour(): Schedule {
   const start = Math.ceil(Date.now() / HALF_HOUR_MS) * HALF_HOUR_MS;

@@ -29,7 +29,7 @@ export async function enterDM(people: Profile[], protection: Room["class"] = "c1
 }
 
 /** A server could answer with a room that it can read. */
-function asAsked(room: Room, protection: Room["class"]) {
+export function asAsked(room: Room, protection: Room["class"]) {
   if (classOf(room.room_id) !== protection) throw new Error("the server did not give the room the protection that you chose");
   return room;
 }
