@@ -111,22 +111,30 @@ func (c *Change) ContentOf(id spec.EventID) ([]byte, error) {
 // VisibleEvent loads an event of the room that the caller may see.
 func (c *Change) VisibleEvent(id spec.EventID) (*Stored, error) {
 	stored, err := c.committedEvent(id)
+	if err == nil {
+		err = c.checkSight(stored.fact())
+	}
 	if err != nil {
 		return nil, err
 	}
+	return stored, nil
+}
+
+// checkSight answers as for a missing event if the caller may see nothing of this one.
+func (c *Change) checkSight(event rules.Fact) error {
 	seer := c.Caller.Member.PersonID
 	if c.standingIn {
 		seer = c.Caller.Person.ID
 	}
 	member, err := c.Member(seer)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	reader := c.service.reader(c.Caller, c.Room, member, rules.Forever)
-	if reader.Sees(stored.fact()) == rules.Nothing {
-		return nil, errNoSuchEvent
+	if reader.Sees(event) == rules.Nothing {
+		return errNoSuchEvent
 	}
-	return stored, nil
+	return nil
 }
 
 func (s *Service) reader(caller *identity.Caller, room rules.Room, member rules.Member, asOf int64) rules.Reader {

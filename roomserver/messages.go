@@ -47,7 +47,7 @@ var errDeleted = spec.Errorf(spec.Conflict, "the message has been deleted")
 
 func applyMessage(e *Event) error {
 	if e.ReplyTo != "" {
-		if _, err := e.VisibleEvent(e.ReplyTo); err != nil {
+		if err := e.checkQuote(); err != nil {
 			return err
 		}
 	}
@@ -57,6 +57,7 @@ func applyMessage(e *Event) error {
 		}
 		e.state.roots = append(e.state.roots[max(0, len(e.state.roots)+1-rememberedRoots):], e.Thread)
 	}
+	e.keepQuotable()
 	return indexMessage(e)
 }
 

@@ -30,6 +30,7 @@ type Service struct {
 	directory *identity.Directory
 	key       *keys.Domain
 	rooms     *ledger.Cache[*roomState]
+	quotables *ledger.Cache[quotable]
 	types     map[spec.EventType]*EventType
 	parts     []Part
 	erasure   erasure
@@ -48,7 +49,7 @@ type Service struct {
 func New(l *ledger.Ledger, directory *identity.Directory, key *keys.Domain) *Service {
 	s := &Service{
 		db: l.DB(), ledger: l, directory: directory, key: key,
-		rooms: ledger.NewCache[*roomState](l), types: map[spec.EventType]*EventType{},
+		rooms: ledger.NewCache[*roomState](l), quotables: ledger.NewCache[quotable](l), types: map[spec.EventType]*EventType{},
 		messages: fair.Slots{PerKey: messagesPerPerson}, agentChanges: fair.Slots{PerKey: agentChangesPerOwner},
 	}
 	s.Respect(func(*ledger.Tx) ([]Hold, error) { return nil, nil })

@@ -21,6 +21,7 @@ type roomState struct {
 	key     *keys.Room
 	members map[spec.PersonID]rules.Member
 	roots   []spec.EventID // known to start threads, which nothing undoes
+	quoted  bool           // a message has answered another
 }
 
 func (s *Service) state(tx *ledger.Tx, id spec.RoomID) (*roomState, error) {
