@@ -22,6 +22,7 @@ func (s *Service) joinMessages() {
 	s.rooms.Precede(spec.MessageEdit, s.checkEdit)
 	s.rooms.AddPart(s.transferPart())
 	s.rooms.OnErase(s.erase)
+	s.rooms.OnSpare(s.spare)
 }
 
 func eachAttachment(handle func(*roomserver.Event, spec.Attachment) error) func(*roomserver.Event) error {

@@ -11,17 +11,22 @@ import (
 
 // eraseWhere frees files' quota and drops their keys, and with those their content. Their objects are collected next.
 func eraseWhere(tx *ledger.Tx, condition string, args ...any) {
-	files := ` FROM artifacts WHERE ` + condition
-	tx.Write(`
-		UPDATE artifact_usage SET bytes = bytes - (SELECT sum(charged)`+files+` AND artifact_usage.payer IN (payer, ''))
-		WHERE payer IN (SELECT payer`+files+` UNION SELECT ''`+files+`)`, args...)
+	refund(tx, condition, args...)
 	tx.Write(`UPDATE artifacts SET state = 'erased', reason = '', charged = 0, wrapped_key = NULL, details = NULL, due_at = 1 WHERE state <> 'erased' AND `+condition, args...)
 }
 
 // erase runs in the command that erases the payloads of a run of events. Nothing else erases a file that was sent.
 func (s *Service) erase(tx *ledger.Tx, room, firstSeq, lastSeq int64) {
-	eraseWhere(tx, `room = $1 AND seq BETWEEN $2 AND $3`, room, firstSeq, lastSeq)
+	eraseWhere(tx, inRun, room, firstSeq, lastSeq)
 }
+
+// spare runs instead where a hold keeps them. It frees as much quota, since the difference would give the hold away.
+func (s *Service) spare(tx *ledger.Tx, room, firstSeq, lastSeq int64) {
+	refund(tx, inRun, room, firstSeq, lastSeq)
+	tx.Write(`UPDATE artifacts SET payer = $4 WHERE `+inRun, room, firstSeq, lastSeq, nobody)
+}
+
+const inRun = `room = $1 AND seq BETWEEN $2 AND $3`
 
 // discard erases an upload that is in no message.
 func (s *Service) discard(ctx context.Context, id spec.ArtifactID, record spec.AuditRecord, check func(*ledger.Tx, *file) error) error {

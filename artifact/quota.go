@@ -11,8 +11,12 @@ import (
 	"parley/spec"
 )
 
-// wholeDomain is the payer under which every file is counted again.
-const wholeDomain = ""
+const (
+	// wholeDomain is the payer under which every file is counted again.
+	wholeDomain = ""
+	// nobody pays for a file that only a hold keeps, and it is counted nowhere.
+	nobody = "(nobody)"
+)
 
 func inUnits(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
@@ -32,6 +36,10 @@ func (s *Service) chargePerson(tx *ledger.Tx, f *file) error {
 
 // charge takes room for a file from its payer's quota and the domain's.
 func (s *Service) charge(tx *ledger.Tx, f *file, quota int64) error {
+	if f.payer == nobody {
+		f.charged = f.Size
+		return nil
+	}
 	ctx := tx.Context()
 	if left, err := s.roomLeft(ctx, f, f.payer, quota); err != nil {
 		return err
@@ -51,19 +59,28 @@ func (s *Service) charge(tx *ledger.Tx, f *file, quota int64) error {
 	return nil
 }
 
-// roomLeft is exact if it is less than the file needs. A deleted file counts for nothing
-// even while a hold keeps it, since the difference would give the hold away.
+// refund gives back what some files were charged.
+func refund(tx *ledger.Tx, condition string, args ...any) {
+	files := ` FROM artifacts WHERE payer <> '` + nobody + `' AND ` + condition
+	tx.Write(`
+		UPDATE artifact_usage SET bytes = bytes - (SELECT sum(charged)`+files+` AND artifact_usage.payer IN (payer, ''))
+		WHERE payer IN (SELECT payer`+files+` UNION SELECT ''`+files+`)`, args...)
+}
+
+// owedTo sums what the purge is about to refund to a payer.
+const owedTo = `
+	SELECT CAST(coalesce(sum(charged), 0) AS BIGINT) FROM (
+		SELECT DISTINCT a.id, a.charged FROM purges p CROSS JOIN artifacts a
+		WHERE a.room = p.room AND a.seq BETWEEN p.first_seq AND p.last_seq AND $1 IN (a.payer, '') AND a.payer <> '` + nobody + `') deleted`
+
+// roomLeft is exact if it is less than the file needs. A file counts for nothing from the moment of its deletion.
 func (s *Service) roomLeft(ctx context.Context, f *file, payer string, quota int64) (int64, error) {
 	used, err := store.One(ctx, s.db, store.Value[int64], `SELECT coalesce(max(bytes), 0) FROM artifact_usage WHERE payer = $1`, payer)
 	if err != nil || quota-used >= f.Size {
 		return quota - used, err
 	}
-	condition := `payer = $1`
-	if payer == wholeDomain {
-		condition = `payer <> $1`
-	}
-	deleted, err := store.One(ctx, s.db, store.Value[int64], `SELECT CAST(coalesce(sum(charged), 0) AS BIGINT) FROM artifacts WHERE `+condition+` AND `+isDeleted, payer)
-	return quota - used + deleted, err
+	owed, err := store.One(ctx, s.db, store.Value[int64], owedTo, payer)
+	return quota - used + owed, err
 }
 
 // isDeleted is true of a file that is gone for members, whether it is erased or a hold keeps it.

@@ -48,6 +48,7 @@ const seqsPerPurge = 64
 type erasure struct {
 	holds     func(*ledger.Tx) ([]Hold, error)
 	observers []func(tx *ledger.Tx, room, firstSeq, lastSeq int64)
+	sparings  []func(tx *ledger.Tx, room, firstSeq, lastSeq int64)
 	expiries  []func(tx *ledger.Tx, room int64, seqs []int64) error
 }
 
@@ -58,6 +59,11 @@ func (s *Service) Respect(holds func(*ledger.Tx) ([]Hold, error)) { s.erasure.ho
 // OnErase has erase called within the command that erases a run of seqs. Call it before the ledger runs.
 func (s *Service) OnErase(erase func(tx *ledger.Tx, room, firstSeq, lastSeq int64)) {
 	s.erasure.observers = append(s.erasure.observers, erase)
+}
+
+// OnSpare has spare called within the command that leaves a run of hidden seqs to a hold. Call it before the ledger runs.
+func (s *Service) OnSpare(spare func(tx *ledger.Tx, room, firstSeq, lastSeq int64)) {
+	s.erasure.sparings = append(s.erasure.sparings, spare)
 }
 
 // Reconsider has the purge look again at all that it has spared.
@@ -120,6 +126,9 @@ func (s *Service) purgeSome(ctx context.Context, p purge, unindex func(context.C
 		}
 		for _, run := range rules.Runs(spared) {
 			tx.Write(`INSERT INTO spared VALUES ($1, $2, $3, FALSE) ON CONFLICT DO NOTHING`, p.room, run.From, run.Until)
+			for _, spare := range s.erasure.sparings {
+				spare(tx, p.room, run.From, run.Until)
+			}
 		}
 		return nil
 	})
