@@ -11,7 +11,6 @@ import (
 	"context"
 	_ "embed"
 	"io"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -73,10 +72,8 @@ type Service struct {
 	Admit  func(context.Context) error
 	Origin string
 
-	db     *store.DB
-	active *ledger.Cache[[]roomserver.Hold]
-	// expireAt belongs to [Service.Expire].
-	expireAt   time.Time
+	db         *store.DB
+	active     *ledger.Cache[[]roomserver.Hold]
 	leasePurge leasePurge
 }
 

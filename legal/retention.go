@@ -117,7 +117,7 @@ func (s *Service) setLimit(ctx context.Context, caller *identity.Caller, change 
 }
 
 func saveLimit(tx *ledger.Tx, room, seconds int64) {
-	tx.Write(`INSERT INTO retention VALUES ($1, $2, 0) ON CONFLICT (room) DO UPDATE SET seconds = $2`, room, seconds)
+	tx.Write(`INSERT INTO retention VALUES ($1, $2, 0, 0) ON CONFLICT (room) DO UPDATE SET seconds = $2, due_at = 0 WHERE retention.seconds <> $2`, room, seconds)
 }
 
 // declareRetention tells partners the limits, and never of a hold.
@@ -138,41 +138,32 @@ func (s *Service) adoptRetention(c *roomserver.Change, part jsontext.Value) erro
 
 type limit struct {
 	roomserver.Sweep
-	seconds int64
+	seconds, dueMS int64
 }
+
+const dueLimits = `SELECT room, swept, seconds, due_at FROM retention WHERE seconds > 0 AND due_at < $1 ORDER BY due_at LIMIT 64`
 
 // Expire is a background step that hides what has outlived a limit.
 func (s *Service) Expire(ctx context.Context) (more bool, err error) {
-	// Each look costs a read for every room that has a limit, so the more there are, the rarer it is.
-	const restPerLimit = 10 * time.Millisecond
-	if time.Now().Before(s.expireAt) {
-		return false, nil
-	}
 	now := s.Ledger.Now()
 	due, err := store.List(ctx, s.db, func(row store.Row) (l limit, err error) {
-		err = row.Scan(&l.Room, &l.After, &l.seconds)
+		err = row.Scan(&l.Room, &l.After, &l.seconds, &l.dueMS)
 		return l, err
-	}, `
-		SELECT room, swept, seconds FROM retention r WHERE seconds > 0 AND
-			(room = 0 OR (SELECT time FROM log WHERE room = r.room AND seq > r.swept ORDER BY seq LIMIT 1) < $1 - seconds * 1000) LIMIT 64`, now.UnixMilli())
+	}, dueLimits, now.UnixMilli())
 	for i := 0; err == nil && i < len(due); i++ {
 		var found roomserver.Expired
-		if found, err = s.Rooms.FindExpired(ctx, due[i].Sweep, now.Add(-time.Duration(due[i].seconds)*time.Second)); err == nil && found.Until > due[i].After {
-			more, err = true, s.expire(ctx, due[i], found)
+		if found, err = s.Rooms.FindExpired(ctx, due[i].Sweep, now.Add(-time.Duration(due[i].seconds)*time.Second)); err == nil {
+			err = s.expire(ctx, due[i], found)
 		}
 	}
-	if more || err != nil {
-		return more, err
-	}
-	limits, err := store.One(ctx, s.db, store.Value[int64], `SELECT count(*) FROM retention`)
-	s.expireAt = time.Now().Add(time.Duration(limits) * restPerLimit)
-	return false, err
+	return len(due) > 0, err
 }
 
 func (s *Service) expire(ctx context.Context, l limit, found roomserver.Expired) error {
-	const advance = `UPDATE retention SET swept = $3 WHERE room = $1 AND swept = $2`
+	const advance = `UPDATE retention SET swept = $4, due_at = $5 WHERE room = $1 AND due_at = $2 AND seconds = $3`
+	args := []any{l.Room, l.dueMS, l.seconds, found.Until, found.NextMS + l.seconds*1000}
 	if len(found.Positions) == 0 {
-		return s.db.Save(ctx, store.Exec(advance, l.Room, l.After, found.Until))
+		return s.db.Save(ctx, store.Exec(advance, args...))
 	}
 	return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		stands, err := store.One(tx.Context(), s.db, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM retention WHERE room = $1 AND seconds = $2)`, l.Room, l.seconds)
@@ -180,7 +171,7 @@ func (s *Service) expire(ctx context.Context, l limit, found roomserver.Expired)
 			return err
 		}
 		tx.Record(spec.AuditRecord{Action: "retention.expire", Allowed: true, Details: map[string]string{"seconds": fmt.Sprint(l.seconds), "events": fmt.Sprint(len(found.Positions))}})
-		tx.Write(advance, l.Room, l.After, found.Until)
+		tx.Write(advance, args...)
 		return s.Rooms.Expire(tx, found.Positions)
 	})
 }

@@ -78,5 +78,7 @@ CREATE TABLE legal_archives_heard (
 CREATE TABLE retention (
     room INTEGER PRIMARY KEY,
     seconds INTEGER NOT NULL,
-    swept INTEGER NOT NULL
+    swept INTEGER NOT NULL,
+    due_at INTEGER NOT NULL -- nothing in it can outlive the limit until then
 );
+CREATE INDEX retention_due ON retention (due_at) WHERE seconds > 0;

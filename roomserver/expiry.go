@@ -46,18 +46,23 @@ type Expired struct {
 	// Until is where the sweep has come to.
 	Until     int64
 	Positions []int64
+	// NextMS is a time before which nothing that lies past Until was stored.
+	NextMS int64
 }
 
 // FindExpired returns the next events that were stored before a time, and that members still see.
 func (s *Service) FindExpired(ctx context.Context, sweep Sweep, before time.Time) (Expired, error) {
-	found, young, types := Expired{Until: sweep.After}, false, s.expiring()
+	found, young, types := Expired{Until: sweep.After, NextMS: s.ledger.Now().UnixMilli()}, false, s.expiring()
 	from, order := sweep.rows()
 	err := s.db.Each(ctx, `SELECT `+order+`, position, time, hidden, type`+from+` ORDER BY `+order+` LIMIT $3`,
 		[]any{sweep.Room, sweep.After, seqsPerPurge}, func(row store.Row) error {
 			var place, position, timeMS, hidden int64
 			var eventType string
 			err := row.Scan(&place, &position, &timeMS, &hidden, &eventType)
-			if young = young || timeMS >= before.UnixMilli(); !young {
+			if young {
+				return err
+			}
+			if found.NextMS, young = timeMS, timeMS >= before.UnixMilli(); !young {
 				if found.Until = place; hidden != int64(ledger.Deleted) && slices.Contains(types, eventType) {
 					found.Positions = append(found.Positions, position)
 				}

@@ -18,8 +18,10 @@ const aDay = 24 * 60 * 60
 func (f firm) age(days int64) {
 	db := f.MustOpenDatabase(f.t)
 	defer db.Close()
-	_, err := db.ExecContext(f.t.Context(), `UPDATE log SET time = time - $1`, days*aDay*1000)
-	require.NoError(f.t, err)
+	for _, update := range []string{`UPDATE log SET time = time - $1`, `UPDATE retention SET due_at = due_at - $1`} {
+		_, err := db.ExecContext(f.t.Context(), update, days*aDay*1000)
+		require.NoError(f.t, err)
+	}
 }
 
 func (f firm) awaitErasure(room spec.RoomID, events ...spec.EventID) {
