@@ -83,8 +83,10 @@ func (s *Service) inventory(ctx context.Context, peer string) ([]spec.SharedRoom
 		return r, err
 	}, `
 		SELECT r.id, r.name, r.kind, r.class, r.owner_domain, r.sharing, `+present+`$2), `+present+`$1) FROM rooms r
-		WHERE r.state <> 'deleted' AND (r.owner_domain = $1 OR r.owner_domain = $2 AND r.number IN (
-			SELECT room FROM members WHERE home = $1 AND membership IN ('joined', 'invited')))
+		WHERE r.state <> 'deleted' AND r.number IN (
+			SELECT number FROM rooms WHERE owner_domain = $1 UNION ALL
+			SELECT m.room FROM members m CROSS JOIN rooms hosted
+			WHERE m.home = $1 AND m.membership IN ('joined', 'invited') AND hosted.number = m.room AND hosted.owner_domain = $2)
 		ORDER BY r.folded_name, r.number`, peer, s.domain)
 }
 

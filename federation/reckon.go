@@ -185,8 +185,11 @@ func (s *Service) answerReckoning(ctx context.Context, peer peers.Peer, in *spec
 	}, `
 		SELECT r.id, r.owner_domain, coalesce(l.seq, 0), l.link FROM rooms r
 		LEFT JOIN log l ON r.owner_domain = $1 AND l.room = r.number AND l.seq = (SELECT max(seq) FROM log WHERE room = r.number)
-		WHERE r.id > $2 AND (r.owner_domain = $1 OR r.owner_epoch > 1 AND (r.id LIKE '%:' || $1 OR r.id IN (SELECT room FROM shares WHERE peer = $1)))
-		ORDER BY r.id LIMIT $3`, peer.Domain, in.After, int64(reportsPerPage))
+		WHERE r.id IN (
+			SELECT id FROM rooms WHERE owner_domain = $1 AND id > $2 UNION
+			SELECT id FROM rooms WHERE owner_epoch > 1 AND id > $2 AND (id LIKE '%:' || $1 OR id IN (SELECT room FROM shares WHERE peer = $1))
+			ORDER BY 1 LIMIT $3)
+		ORDER BY r.id`, peer.Domain, in.After, int64(reportsPerPage))
 	for i := 0; err == nil && i < len(answer.Rooms); i++ {
 		answer.Next = answer.Rooms[i].Room
 		answer.Rooms[i].Handovers, err = s.handovers(ctx, answer.Next, 0)

@@ -10,6 +10,7 @@ import (
 
 	"parley/internal/ledger"
 	"parley/internal/store"
+	"parley/roomserver"
 	"parley/spec"
 )
 
@@ -34,7 +35,8 @@ func (s *Service) copies(ctx context.Context, condition string, args ...any) ([]
 	return store.List(ctx, s.db, func(row store.Row) (c copied, err error) {
 		err = row.Scan(&c.room, &c.owner)
 		return c, err
-	}, `SELECT r.id, r.owner_domain FROM sealed_groups g CROSS JOIN rooms r WHERE r.number = g.room AND r.owner_domain <> $1 AND r.state <> 'deleted' `+condition,
+	}, `SELECT r.id, r.owner_domain FROM rooms r CROSS JOIN sealed_groups g
+		WHERE `+roomserver.OwnedElsewhere(`$1`)+` AND g.room = r.number AND r.state <> 'deleted' `+condition,
 		append([]any{s.domain()}, args...)...)
 }
 

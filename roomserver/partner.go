@@ -69,11 +69,15 @@ func (s *Service) partnerReaders(ctx context.Context, partner string, room rules
 		}
 		member, err := stored.member(person)
 		return s.reader(&guest, room, member, 0), err
-	}, `
-		SELECT `+memberColumns+`, m.person, o.id, o.handle FROM members m CROSS JOIN people p CROSS JOIN people o
-		WHERE m.home = $1 AND m.room = $2 AND p.id = m.person AND o.id = CASE p.owner WHEN '' THEN p.id ELSE p.owner END
-		ORDER BY m.floor`, partner, room.Number)
+	}, membersFromHome, partner, room.Number)
 }
+
+// Unless the index covers what is asked of it, both databases read the whole roster instead.
+const membersFromHome = `
+	SELECT ` + memberColumns + `, m.person, o.id, o.handle FROM members theirs CROSS JOIN members m CROSS JOIN people p CROSS JOIN people o
+	WHERE theirs.home = $1 AND theirs.room = $2 AND m.room = theirs.room AND m.person = theirs.person
+		AND p.id = m.person AND o.id = CASE p.owner WHEN '' THEN p.id ELSE p.owner END
+	ORDER BY m.floor`
 
 // Released reports whether the partner has agreed to take the room with its whole history.
 func (p *PartnerView) Released() bool {
@@ -259,9 +263,14 @@ func peopleIn(envelope *spec.Envelope) []spec.PersonID {
 	return append([]spec.PersonID{envelope.Actor.Person, envelope.Actor.Agent, envelope.Subject}, envelope.Mentions...)
 }
 
+// OwnedElsewhere is the condition that room r is not a domain's. No index could serve it as "<>".
+func OwnedElsewhere(domain string) string {
+	return `(r.owner_domain < ` + domain + ` OR r.owner_domain > ` + domain + `)`
+}
+
 // Copies returns the caller's view of each room that a partner owns.
 func (s *Service) Copies(ctx context.Context, caller *identity.Caller) ([]*View, error) {
-	return s.views(ctx, caller, fromAnyRoom+`AND r.owner_domain <> $2 AND r.state <> 'deleted' ORDER BY r.folded_name`, s.domain())
+	return s.views(ctx, caller, fromAnyRoom+`AND `+OwnedElsewhere(`$2`)+` AND r.state <> 'deleted' ORDER BY r.folded_name`, s.domain())
 }
 
 // Accepts reports whether policy lets the caller accept the transfer of a copy.

@@ -17,11 +17,11 @@ func (s *Service) Members(ctx context.Context, caller *identity.Caller, in *spec
 	if err != nil {
 		return page, err
 	}
-	join := sortingMembers
+	query := sortingMembers
 	if view.Room.Members > maxSortedMembers {
-		join = walkingPeople
+		query = walkingPeople
 	}
-	page.Members, err = s.rosterBy(ctx, join, view.Room.Number, in.PageQuery, spec.Joined, spec.Invited, spec.Waiting, spec.Banned)
+	page.Members, err = s.rosterBy(ctx, query, view.Room.Number, in.PageQuery, spec.Joined, spec.Invited, spec.Waiting, spec.Banned)
 	if len(page.Members) == in.Limit {
 		page.Next = page.Members[in.Limit-1].Handle
 	}
@@ -40,26 +40,30 @@ func pageArgs(first any, page spec.PageQuery, more ...any) []any {
 	return append([]any{first, page.After, store.Containing(strings.ToLower(page.Query)), store.Containing(page.Query), page.Limit}, more...)
 }
 
-// A page of a large room is found sooner among the domain's people, who are in order, than by sorting its members.
+// A page of a large room is found sooner among the domain's people, who are in order, than by sorting
+// its members. PostgreSQL would turn a join round, since it plans for a room of average size.
 const (
 	maxSortedMembers = 1000
-	sortingMembers   = `members m CROSS JOIN people p`
-	walkingPeople    = `people p CROSS JOIN members m`
+	sortingMembers   = `
+		SELECT p.id, p.handle, p.name, m.membership, m.role FROM members m CROSS JOIN people p
+		WHERE m.room = $1 AND p.id = m.person AND m.membership` + rosterPage
+	walkingPeople = `
+		SELECT p.id, p.handle, p.name, (SELECT membership` + theirSeat + `), (SELECT role` + theirSeat + `) FROM people p
+		WHERE (SELECT membership` + theirSeat + `)` + rosterPage
+	theirSeat  = ` FROM members WHERE room = $1 AND person = p.id`
+	rosterPage = ` = ANY($6) AND ` + nameMatches + ` ORDER BY p.handle LIMIT $5`
 )
 
 func (s *Service) roster(ctx context.Context, room int64, page spec.PageQuery, memberships ...spec.Membership) ([]spec.Member, error) {
 	return s.rosterBy(ctx, sortingMembers, room, page, memberships...)
 }
 
-func (s *Service) rosterBy(ctx context.Context, join string, room int64, page spec.PageQuery, memberships ...spec.Membership) ([]spec.Member, error) {
+func (s *Service) rosterBy(ctx context.Context, query string, room int64, page spec.PageQuery, memberships ...spec.Membership) ([]spec.Member, error) {
 	return store.List(ctx, s.db, func(row store.Row) (m spec.Member, err error) {
 		err = row.Scan(&m.PersonID, &m.Handle, &m.Name, &m.Membership, &m.Role)
 		m.Role = cmp.Or(m.Role, spec.RoleMember)
 		return m, err
-	}, `
-		SELECT p.id, p.handle, p.name, m.membership, m.role FROM `+join+`
-		WHERE m.room = $1 AND p.id = m.person AND `+nameMatches+` AND m.membership = ANY($6)
-		ORDER BY p.handle LIMIT $5`, pageArgs(room, page, store.Strings(memberships))...)
+	}, query, pageArgs(room, page, store.Strings(memberships))...)
 }
 
 // contactsOf selects the people who share a room with $1.
@@ -68,14 +72,16 @@ const contactsOf = `
 	WHERE mine.person = $1 AND mine.membership = 'joined' AND r.number = mine.room AND r.state <> 'deleted'
 		AND other.room = mine.room AND other.membership = 'joined' `
 
+const contactsPage = `
+	SELECT p.id, p.handle, p.name FROM (SELECT DISTINCT person FROM (` + contactsOf + `) seats) contact CROSS JOIN people p
+	WHERE p.id = contact.person AND p.id <> $1 AND p.owner = '' AND ` + nameMatches + ` ORDER BY p.handle LIMIT $5`
+
 // Contacts lists the people whom the caller can already see in some roster.
 func (s *Service) Contacts(ctx context.Context, caller *identity.Caller, in *spec.PageQuery) (list spec.ProfileList, err error) {
 	if err := s.directory.Check(ctx, caller, policy.Question{Action: policy.LookUpPerson}); err != nil {
 		return list, err
 	}
-	list.People, err = store.List(ctx, s.db, identity.ScanProfile, `
-		SELECT p.id, p.handle, p.name FROM people p WHERE p.id IN (`+contactsOf+`) AND p.id <> $1 AND p.owner = '' AND `+nameMatches+`
-		ORDER BY p.handle LIMIT $5`, pageArgs(caller.Person.ID, *in)...)
+	list.People, err = store.List(ctx, s.db, identity.ScanProfile, contactsPage, pageArgs(caller.Person.ID, *in)...)
 	return list, err
 }
 

@@ -24,7 +24,10 @@ CREATE TABLE rooms (
     sharing BLOB NOT NULL
 );
 CREATE INDEX open_rooms ON rooms (folded_name, id) WHERE visibility = 'open' AND state = 'active';
-CREATE INDEX expiring_rooms ON rooms (expires_at) WHERE expires_at > 0 AND state = 'active';
+CREATE INDEX expiring_rooms ON rooms (owner_domain, expires_at) WHERE expires_at > 0 AND state = 'active';
+CREATE INDEX rooms_by_owner ON rooms (owner_domain, id);
+CREATE INDEX moved_rooms ON rooms (id) WHERE owner_epoch > 1;
+CREATE INDEX ownerless_rooms ON rooms (owner_domain, number) WHERE owners = 0 AND kind <> 'dm';
 
 CREATE TABLE members (
     room INTEGER NOT NULL,
@@ -42,8 +45,10 @@ CREATE TABLE members (
     asked BOOLEAN NOT NULL,
     PRIMARY KEY (room, person)
 ) WITHOUT ROWID;
-CREATE INDEX members_by_home ON members (home, room);
+CREATE INDEX members_by_home ON members (home, room, person);
 CREATE INDEX members_by_person ON members (person, room);
+-- The sum keeps PostgreSQL from taking this for the primary key, or that for this.
+CREATE INDEX members_by_revision ON members ((room + 0), revision);
 
 -- Event seq is a 'reply' in the thread under target, an 'edit' of it, its 'deletion',
 -- or a 'follower' that shares its fate. A 'pin' has the target as its seq.

@@ -122,13 +122,13 @@ func applyRoomDelete(e *Event) error {
 	return nil
 }
 
+const expiredRooms = `SELECT id FROM rooms WHERE expires_at > 0 AND state = 'active' AND expires_at <= $1 AND owner_domain = $3 LIMIT $2`
+
 // ArchiveExpired is a background step that archives the rooms whose time is up.
 // The sequencer refuses their content from the moment of expiry, without waiting for it.
 func (s *Service) ArchiveExpired(ctx context.Context) (more bool, err error) {
 	const perStep = 100
-	ids, err := store.List(ctx, s.db, store.Value[spec.RoomID],
-		`SELECT id FROM rooms WHERE expires_at > 0 AND state = 'active' AND expires_at <= $1 AND owner_domain = $3 LIMIT $2`,
-		s.ledger.Now().UnixMilli(), perStep, s.domain())
+	ids, err := store.List(ctx, s.db, store.Value[spec.RoomID], expiredRooms, s.ledger.Now().UnixMilli(), perStep, s.domain())
 	for _, id := range ids {
 		err = errors.Join(err, s.ledger.Do(ctx, func(tx *ledger.Tx) error { return s.expire(tx, id) }))
 	}

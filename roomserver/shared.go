@@ -119,11 +119,13 @@ func (p *PartnerView) seats(ctx context.Context, since int64) ([]spec.Seat, erro
 		seat.Label = spec.Label{Address: profile.Address(), Name: profile.Name}
 		seat.Membership, seat.Role, seat.Intervals, seat.Floor, seat.NoticeSeq = member.Membership, member.Role, member.Intervals, member.Floor, member.NoticeSeq
 		return seat, err
-	}, `
-		SELECT `+memberColumns+`, m.revision, p.id, p.handle, p.name FROM members m CROSS JOIN people p
-		WHERE m.room = $1 AND m.revision > $2 AND (m.home = $3 OR $4 AND (m.membership <> 'none' OR m.revision >= $5)) AND p.id = m.person
-		ORDER BY p.id`, p.Room.Number, since, p.domain, p.Readers.Reads(), leftFrom)
+	}, changedSeats, p.Room.Number, since, p.domain, p.Readers.Reads(), leftFrom)
 }
+
+const changedSeats = `
+	SELECT ` + memberColumns + `, m.revision, p.id, p.handle, p.name FROM members m CROSS JOIN people p
+	WHERE m.room + 0 = $1 AND m.revision > $2 AND (m.home = $3 OR $4 AND (m.membership <> 'none' OR m.revision >= $5)) AND p.id = m.person
+	ORDER BY p.id`
 
 // CheckParts asks each feature whether this domain can take a room over.
 func (s *Service) CheckParts(ctx context.Context, room rules.Room, state *spec.SharedState) error {
