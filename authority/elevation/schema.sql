@@ -16,6 +16,8 @@ CREATE TABLE elevations (
 CREATE UNIQUE INDEX elevations_by_requester ON elevations (requester, request_key);
 CREATE INDEX elevations_by_beneficiary ON elevations (beneficiary, expires_at);
 CREATE INDEX elevations_by_expiry ON elevations (expires_at);
+CREATE INDEX newest_elevations ON elevations (requested_at DESC, id);
+CREATE INDEX unreviewed_elevations ON elevations (id) WHERE needs_review;
 
 CREATE TABLE elevation_approvals (
     elevation TEXT NOT NULL,

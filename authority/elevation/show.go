@@ -106,19 +106,31 @@ func (s *Service) Get(ctx context.Context, caller *identity.Caller, in *spec.ByI
 	return shown, errors.Join(err, showErr)
 }
 
+// What a list is drawn from, each part through an index of its own. $1 is its length, $2 the time and $3 the person.
+const (
+	waiting  = `SELECT id FROM elevations WHERE expires_at > $2 AND NOT declined UNION ALL SELECT id FROM elevations WHERE needs_review`
+	orNewest = ` UNION ALL SELECT id FROM (SELECT id FROM elevations ORDER BY requested_at DESC, id LIMIT $1) newest`
+	orTheirs = ` UNION ALL SELECT id FROM elevations WHERE requester = $3 OR beneficiary = $3 UNION ALL SELECT elevation FROM elevation_approvals WHERE approver = $3`
+)
+
+// listing puts first what waits on someone, so that no number of later requests hides it.
+func listing(among string) string {
+	return requestQuery + `e.id IN (` + among + `) ORDER BY e.needs_review DESC, (e.expires_at > $2 AND NOT e.declined) DESC, e.requested_at DESC, e.id LIMIT $1`
+}
+
 // List shows the elevations that concern the caller. Of those that they could only have approved, it leaves out the expired.
 func (s *Service) List(ctx context.Context, caller *identity.Caller, in *spec.ElevationQuery) (spec.ElevationList, error) {
 	list, now := spec.ElevationList{Actions: spec.Elevatables}, s.ledger.Now()
 	if err := s.directory.Check(ctx, caller, taking); err != nil {
 		return list, err
 	}
-	where, args := `e.expires_at > $2 AND NOT e.declined OR e.needs_review`, []any{spec.MaxListedElevations, now.UnixMilli()}
-	if !in.Open {
-		where += ` OR $4 OR $3 IN (e.requester, e.beneficiary) OR e.id IN (SELECT elevation FROM elevation_approvals WHERE approver = $3)`
-		args = append(args, caller.Person.ID, s.oversees(caller, request{}))
+	among, args := waiting, []any{spec.MaxListedElevations, now.UnixMilli()}
+	if !in.Open && s.oversees(caller, request{}) {
+		among += orNewest
+	} else if !in.Open {
+		among, args = among+orTheirs, append(args, caller.Person.ID)
 	}
-	// What waits on someone comes first, so that no number of later requests hides it.
-	requests, err := store.List(ctx, s.db, s.scanRequest, requestQuery+where+` ORDER BY e.needs_review DESC, (e.expires_at > $2 AND NOT e.declined) DESC, e.requested_at DESC, e.id LIMIT $1`, args...)
+	requests, err := store.List(ctx, s.db, s.scanRequest, listing(among), args...)
 	for _, r := range requests {
 		if in.Open && !r.needsReview && !r.state(now).Open() {
 			continue
