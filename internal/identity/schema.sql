@@ -19,7 +19,7 @@ CREATE TABLE people (
     home_handle TEXT NOT NULL
 );
 CREATE INDEX people_by_home_handle ON people (home_handle, home);
-CREATE INDEX people_by_home ON people (home);
+CREATE INDEX people_by_home ON people (home, owner, handle);
 CREATE INDEX agents_by_owner ON people (owner);
 
 -- A foreign harness that never acts here, and is known only for its label, counts as revoked.

@@ -91,26 +91,31 @@ func one(ctx context.Context, db *store.DB, where string, args ...any) (Account,
 	return found, err
 }
 
-var errPageFull = errors.New("the page is full")
+const accountsAfter = accountQuery + `AND p.handle > $1 ORDER BY p.handle LIMIT $2`
 
 // Page lists people by handle. It matches in Go, since SQL folds only ASCII case.
 func Page(ctx context.Context, db *store.DB, query spec.PageQuery) (page spec.PersonPage, err error) {
+	const searchedPerRead = 1000
 	var ids []spec.PersonID
-	wanted := strings.ToLower(query.Query)
-	err = db.Each(ctx, accountQuery+`AND p.handle > $1 ORDER BY p.handle`, []any{query.After}, func(row store.Row) error {
-		found, err := scanAccount(row)
-		if err != nil || !strings.Contains(found.Handle+"\n"+strings.ToLower(found.Name), wanted) {
-			return err
+	wanted, perRead := strings.ToLower(query.Query), query.Limit+1
+	if wanted != "" {
+		perRead = searchedPerRead
+	}
+	for after, more := query.After, true; more && page.Next == ""; {
+		accounts, err := store.List(ctx, db, scanAccount, accountsAfter, after, perRead)
+		if err != nil {
+			return spec.PersonPage{}, err
 		}
-		if len(ids) == query.Limit {
-			page.Next = page.People[len(ids)-1].Handle
-			return errPageFull
+		more = len(accounts) == perRead
+		for _, found := range accounts {
+			switch after = found.Handle; {
+			case !strings.Contains(found.Handle+"\n"+strings.ToLower(found.Name), wanted):
+			case len(ids) == query.Limit:
+				page.Next = page.People[len(ids)-1].Handle
+			default:
+				page.People, ids = append(page.People, found.Person), append(ids, found.PersonID)
+			}
 		}
-		page.People, ids = append(page.People, found.Person), append(ids, found.PersonID)
-		return nil
-	})
-	if err != nil && page.Next == "" {
-		return spec.PersonPage{}, err
 	}
 	emails, err := emailsOf(ctx, db, ids)
 	for i, id := range ids {
