@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"parley/internal/identity"
 	"parley/internal/ledger"
@@ -47,14 +48,25 @@ func (s *Service) awaitedBy(ctx context.Context, e *export, scope *bundle.Scope)
 	return open, nil
 }
 
+// archivePatience is ample for an archive member that is running to notice a request.
+const archivePatience = 30 * time.Second
+
 // awaitArchives refuses, for now, while an archive member has yet to answer.
 func (s *Service) awaitArchives(ctx context.Context, e *export, scope *bundle.Scope) error {
 	open, err := s.awaitedBy(ctx, e, scope)
 	if err != nil || len(open) == 0 {
 		return err
 	}
-	archive := open[0].archive
-	return spec.Errorf(spec.Unavailable, "the archive member @%s has not answered from the device %q; run 'parley legal archive' there, or export with sealed rooms left encrypted",
+	return awaiting(open[0].archive, s.Ledger.Now().Sub(e.RequestedAt))
+}
+
+// awaiting suggests that something is wrong only once an archive member is late.
+func awaiting(archive *identity.Caller, waited time.Duration) error {
+	if waited < archivePatience {
+		return spec.Errorf(spec.Unavailable, "the text of sealed rooms comes from the archive member @%s", archive.Person.Handle)
+	}
+	return spec.Errorf(spec.Unavailable,
+		"the archive member @%s has not answered from the device %q; check that 'parley legal archive' is running there, or export with sealed rooms left encrypted",
 		archive.Person.Handle, archive.HarnessName)
 }
 
