@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"parley/authority/relations"
 	"parley/internal/identity/account"
@@ -30,25 +32,19 @@ func (d *docket) catchUp(t *task) error {
 func (d *docket) pay(t *task) error {
 	for i := range t.branches {
 		for fact, owed := t.branches[i].Owed(d.tx.Now()); owed; fact, owed = t.branches[i].Owed(d.tx.Now()) {
-			assert := d.assert
 			if fact.State == spec.TaskQuarantined {
-				assert = d.quarantine
+				d.tx.Record(spec.AuditRecord{Action: "task.quarantine", Allowed: true, Resource: string(t.id), Reason: fact.Reason})
 			}
-			if err := assert(t, fact); err != nil {
+			err := d.assert(t, fact)
+			if err == nil && t.branches[i].Stuck() { // It is left to people, who may have gone already.
+				err = d.noteDepartures(t, &t.branches[i])
+			}
+			if err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// quarantine leaves a branch to its assigner, who may have gone already.
-func (d *docket) quarantine(t *task, fact spec.TaskFact) error {
-	d.tx.Record(spec.AuditRecord{Action: "task.quarantine", Allowed: true, Resource: string(t.id), Reason: fact.Reason})
-	if err := d.assert(t, fact); err != nil {
-		return err
-	}
-	return d.noteDepartures(t, t.branches.Branch(fact.Recipient))
 }
 
 // settle asserts all that follows from what a command has done to a task.
@@ -62,19 +58,26 @@ func (d *docket) settle(t *task) error {
 	return err
 }
 
-// noteDepartures asserts what follows for a branch if a party has gone. The rules say which of the states can follow now.
+// noteDepartures asserts what follows for a branch if parties have gone. The rules say which of the states can follow now.
 func (d *docket) noteDepartures(t *task, b *delivery.Branch) error {
-	for _, party := range []struct {
-		who  spec.Address
+	assigner := []spec.Address{b.Assigner.Owner()}
+	deciders := assigner
+	if b.Irreversible() {
+		deciders = slices.Compact(append(deciders, b.Recipient.Owner()))
+	}
+	for _, rule := range []struct {
+		gone []spec.Address
 		then spec.TaskState
-	}{{b.Assigner.Owner(), spec.TaskCancelRequested}, {b.Assigner.Owner(), spec.TaskFailedTerminal}, {b.Recipient, spec.TaskDeadLettered}} {
-		fact := spec.TaskFact{Recipient: b.Recipient, State: party.then, Time: d.tx.Now()}
+	}{{assigner, spec.TaskCancelRequested}, {deciders, spec.TaskFailedTerminal}, {[]spec.Address{b.Recipient}, spec.TaskDeadLettered}} {
+		fact := spec.TaskFact{Recipient: b.Recipient, State: rule.then, Time: d.tx.Now()}
 		if _, err := b.Step(fact); err != nil {
 			continue
 		}
-		why, err := d.absence(t, party.who)
+		why, err := d.allGone(t, rule.gone)
 		if err == nil && why != "" {
-			fact.Reason = fmt.Sprintf("%s can take no further part: %s.", party.who, why)
+			if fact.Reason = why; rule.then == spec.TaskFailedTerminal && b.Irreversible() {
+				fact.Reason += " Nobody is left to say whether its effect took place."
+			}
 			err = d.assert(t, fact)
 		}
 		if err != nil {
@@ -82,6 +85,19 @@ func (d *docket) noteDepartures(t *task, b *delivery.Branch) error {
 		}
 	}
 	return nil
+}
+
+// allGone says why none of some parties can take part, or nothing if one can.
+func (d *docket) allGone(t *task, parties []spec.Address) (string, error) {
+	var reasons []string
+	for _, who := range parties {
+		why, err := d.absence(t, who)
+		if err != nil || why == "" {
+			return "", err
+		}
+		reasons = append(reasons, fmt.Sprintf("%s can take no further part: %s.", who, why))
+	}
+	return strings.Join(reasons, " "), nil
 }
 
 // lapse says why what put a task in an agent's queue no longer holds, or nothing if it does.

@@ -60,6 +60,7 @@ func TestDeliveryAndRevocation(t *testing.T) {
 		aRevokedRelationshipReleasesNothing, aRevokedGrantStopsTheWork, aRevokedAssignersDeviceSendsItBack, aRevokedHarnessIsNotRerouted,
 		aPausedAgentWaits, aRemovedAgentsTasksAreDeadLetters, leavingTheRoomEndsAPartInIt, anOffboardedAssignersTasksAreCanceled, aNewPolicyBindsTheNextRelease,
 		aQuarantineDoesNotOutlastItsAssigner,
+		anUnknownEffectDoesNotOutlastBothParties,
 
 		aStolenDevicesTaskWaitsForItsJudgment, aTaskSurvivesAKill, deletionAndRetentionEraseUnlessHeld, retentionEndsAConflictWhateverIsHeld,
 	)

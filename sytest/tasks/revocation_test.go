@@ -150,6 +150,28 @@ func aQuarantineDoesNotOutlastItsAssigner(f firm) {
 	f.alice.is(ofAlice, spec.TaskQuarantined)
 }
 
+func anUnknownEffectDoesNotOutlastBothParties(f firm) {
+	room, agent := f.alice.found(f.bob, f.carol), f.bob.newAgent()
+	unknown := func(assigner member) job {
+		j := assigner.assignIn(room, spec.Assignment{}, agent)
+		f.bob.must(j, spec.TaskAccept, plain)
+		agent.start(j, 1)
+		agent.must(j, spec.TaskEffect, effect(spec.TaskEffectPrepared))
+		agent.must(j, spec.TaskEffect, effect(spec.TaskEffectUnknown))
+		return j
+	}
+	ofCarol, ofAlice := unknown(f.carol), unknown(f.alice)
+	f.alice.about(spec.MemberRemove, room, f.carol)
+	task := f.alice.await(ofCarol, "its assigner's departure", func(task spec.Task) bool { return count(task, spec.TaskCancelRequested) > 0 })
+	require.Equal(f, spec.TaskEffectUnknown, task.State, "bob can still say")
+
+	f.alice.about(spec.MemberRemove, room, f.bob)
+	task = f.alice.awaitState(ofCarol, spec.TaskFailedTerminal)
+	require.Contains(f, task.Facts[len(task.Facts)-1].Reason, "bob@localhost is not in the room. Nobody is left to say whether its effect took place.")
+	f.alice.is(ofAlice, spec.TaskEffectUnknown)
+	require.NoError(f, f.alice.resolve(ofAlice, spec.TaskCompensated))
+}
+
 func anOffboardedAssignersTasksAreCanceled(f firm) {
 	dave, worker := personAt(f.T, f.server, "dave"), f.bob.newAgent()
 	j := dave.assign(worker, spec.TaskTerms{})

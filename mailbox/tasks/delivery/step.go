@@ -89,7 +89,7 @@ func (b *Branch) byDomain(f spec.TaskFact) error {
 		b.rest()
 	case s == spec.TaskCancelRequested && b.end == "" && !b.canceling:
 		b.canceling = true
-	case s == spec.TaskFailedTerminal && b.end == spec.TaskQuarantined && !b.contradicted: // Its assigner, who alone could decide, has gone.
+	case s == spec.TaskFailedTerminal && (b.end == spec.TaskQuarantined && !b.contradicted || b.uncertain() && b.canceling): // Whoever could decide has gone.
 		b.end, b.resolved = s, true
 	case s == spec.TaskCompleted, s == spec.TaskTooLate, s == spec.TaskProcessing, s == spec.TaskRecipientCommitted:
 		return wrongActor(f, "the recipient")
