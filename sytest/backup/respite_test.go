@@ -25,7 +25,7 @@ func TestRetentionWaitsForLostHolds(t *testing.T) {
 		return logged
 	}
 
-	logged := restartAfter(`UPDATE log SET time = time - 40 * 86400000`)
+	logged := restartAfter(`UPDATE log SET time = time - 40 * 86400000; UPDATE retention SET due_at = due_at - 40 * 86400000`)
 	rig.Eventually(t, "retention's turn comes", func() bool { return strings.Contains(s.Log()[logged:], "retention is paused") })
 	assert.Equal(t, []string{"evidence"}, said(t, s, "alice", "plans"))
 

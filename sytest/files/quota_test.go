@@ -40,8 +40,12 @@ func TestQuotas(t *testing.T) {
 		o.deleteMessageOf(t, sent)
 		rig.Eventually(t, "the purge has spared the message", func() bool { return len(column(t, o.Server, `SELECT CAST(room AS TEXT) FROM spared`)) > 0 })
 		mustBeUnavailable(t, o.alice, sent, spec.NotFound)
-		o.send(t, "noise.bin", noise(700))
+		again := o.send(t, "noise.bin", noise(700))
 		require.Contains(t, folderOf(o.Server).paths(t), objects[0])
+		// Nor need anyone wait for the purge.
+		refused(o.bob, 101, spec.QuotaExceeded, "the server has no room")
+		o.deleteMessageOf(t, again)
+		o.send(t, "noise.bin", noise(700))
 
 		o.MustCLI(t, "legal", "legal", "hold", "release", hold.ID, "Settled")
 		mustLoseObjects(t, folderOf(o.Server), objects)
