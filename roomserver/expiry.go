@@ -15,7 +15,7 @@ import (
 // room, such as its roster or its keys, stays as long as the room does.
 func (s *Service) expiring() []string {
 	return store.Strings(slices.Concat(s.types[spec.MessageDelete].Targets, spec.TaskReportTypes,
-		[]spec.EventType{spec.MessageEdit, spec.ReactionAdd, spec.ReactionRemove, spec.RoundOpen, spec.VoteOpen, spec.TaskKey, spec.TaskFactEvent, spec.TaskPartition}))
+		[]spec.EventType{spec.MessageEdit, spec.ReactionAdd, spec.ReactionRemove, spec.MeetingAgenda, spec.RoundOpen, spec.VoteOpen, spec.TaskKey, spec.TaskFactEvent, spec.TaskPartition}))
 }
 
 // Sweep is retention's place in the log: a seq in one room or, for room 0, a position in all.

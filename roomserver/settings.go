@@ -35,10 +35,7 @@ func checkCreation(settings *spec.RoomSettings) error {
 }
 
 func checkSettings(settings *spec.RoomSettings) error {
-	switch sealed := settings.Class == spec.Sealed; {
-	case sealed && settings.Kind == spec.KindMeeting:
-		return spec.Errorf(spec.InvalidRequest, "a meeting cannot be sealed: the server keeps its floor, counts its votes and writes its minutes")
-	case sealed && settings.Kind == spec.KindRoom && settings.History == spec.Shared:
+	if settings.Class == spec.Sealed && settings.Kind == spec.KindRoom && settings.History == spec.Shared {
 		return spec.Errorf(spec.InvalidRequest, "a sealed room cannot share its history: a newcomer has no key to what was said before")
 	}
 	var nameErr error
