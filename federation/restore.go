@@ -90,7 +90,7 @@ func (s *Service) unseat(change *roomserver.Change) error {
 	for _, member := range roster {
 		id, own := member.Person, spec.DomainOf(member.Person) == s.domain
 		if err == nil && (own && (id.IsAgent() || barred[id]) || !own && !change.Remote()) {
-			err = change.Remove(id, "Their access ended when "+s.domain+" was restored from a backup.")
+			err = change.RemoveAfterRestore(id)
 		}
 	}
 	return err

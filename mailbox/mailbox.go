@@ -68,7 +68,9 @@ func (s *Service) Profile() spec.SecurityProfile { return s.ledger.Profile() }
 // ListRooms returns the caller's rooms, and the cursor at which to take up from them.
 func (s *Service) ListRooms(ctx context.Context, caller *identity.Caller, _ *spec.Empty) (list spec.RoomList, err error) {
 	list.Cursor = s.encode(cursor{through: s.ledger.Position()})
-	list.Rooms, err = s.rooms.List(ctx, caller)
+	if list.Rooms, err = s.rooms.List(ctx, caller); err == nil {
+		list.Lost, err = s.rooms.Lost(ctx, caller)
+	}
 	return list, err
 }
 

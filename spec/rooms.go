@@ -165,8 +165,16 @@ type ToRoom[T any] struct {
 
 // RoomList is the rooms that a person is in, invited to or waiting for.
 type RoomList struct {
-	Rooms  []Room `json:"rooms"`
-	Cursor string `json:"cursor" doc:"A sync from here misses nothing that the list does not reflect."`
+	Rooms  []Room     `json:"rooms"`
+	Lost   []LostRoom `json:"lost,omitempty" doc:"Those of the last two weeks, oldest first."`
+	Cursor string     `json:"cursor" doc:"A sync from here misses nothing that the list does not reflect."`
+}
+
+// LostRoom is a room that a guest must be invited to again, because its host was restored from a backup.
+type LostRoom struct {
+	RoomID RoomID    `json:"room_id"`
+	Host   string    `json:"host"`
+	Time   time.Time `json:"time"`
 }
 
 // PageQuery asks for one page of a list that is ordered by name.

@@ -56,6 +56,7 @@ func (s *session) findRoom(text string) (spec.RoomID, error) {
 	}
 	switch len(matches) {
 	case 0:
+		s.explainLost(mine.Lost)
 		return "", spec.Errorf(spec.NotFound, "no room is called %q; 'parley room list' shows yours", text)
 	case 1:
 		return matches[0].RoomID, nil

@@ -30,6 +30,7 @@ var roomCommands = command{use: "room", short: "Create, find and run rooms", sub
 	},
 	{use: "list", short: "List your rooms, DMs, meetings and invitations", run: func(s *session) error {
 		mine, err := call(s, spec.ListRooms, spec.Empty{})
+		s.explainLost(mine.Lost)
 		for i := range mine.Rooms {
 			s.countMentions(&mine.Rooms[i])
 		}

@@ -78,7 +78,16 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	// Both sides agree on this one. Its guest needs a new grant.
 	becomes(a, "alice", quiet, "standing", "")
 	assert.EqualValues(t, 1, rig.MustCall(t, a.MustClient(t, "alice"), spec.GetRoom, &spec.InRoom{Room: spec.RoomID(quiet)}).MemberCount)
+	lost := func(name string) bool {
+		list := rig.MustCall(t, b.MustClient(t, name), spec.ListRooms, nil)
+		return slices.ContainsFunc(list.Lost, func(room spec.LostRoom) bool { return room.RoomID == spec.RoomID(quiet) })
+	}
+	rig.Eventually(t, "bob is told why it has gone", func() bool { return lost("bob") })
+	assert.False(t, lost("alice"))
+	assert.Contains(t, b.CLI(t, "bob", "room", "list").Stderr, "a.test was restored from a backup")
+	assert.Contains(t, b.CLI(t, "bob", "send", "quiet", "hello?").Stderr, "Ask to be invited again")
 	join(a, b, quiet, "bob@b.test")
+	assert.False(t, lost("bob"))
 	b.MustCLI(t, "bob", "send", quiet, "back again")
 	reads(a, "alice", quiet, "back again")
 

@@ -57,6 +57,8 @@ export const Elevations = screen<object>(async () => (await import("./elevations
 
 /** The banners above a shared room's composer. */
 export const SharedNotice = screen<{ room: Room }>(async () => (await sharing()).SharedNotice, null);
+/** A line above every screen. */
+export const LostNotice = screen<object>(async () => (await import("./sharing/lost.tsx")).LostNotice, null);
 /** A part of the members' panel, at a room's host. */
 export const Guests = screen<{ room: Room; filter: string }>(async () => (await sharing()).Guests, null);
 
@@ -70,6 +72,9 @@ export const MeetingPanel = screen<{ room: Room; onClose: () => void }>(async ()
 export const MeetingNotice = screen<{ room: Room }>(async () => (await meetings()).MeetingNotice, null);
 /** One row of the timeline, for the types that `isMeetingRow` accepts. */
 export const MeetingEvent = screen<{ room: Room; event: RoomEvent }>(async () => (await meetings()).MeetingEvent, null);
+
+/** A line under a mention of an agent. */
+export const AgentOffline = screen<{ agent: string }>(async () => (await import("./chat/agent-offline.tsx")).AgentOffline, null);
 
 /** The files under a message. */
 export const Attachments = screen<{ message: RoomEvent }>(async () => (await files()).Attachments, null);

@@ -16,6 +16,7 @@ import {
 import type { ComponentChildren } from "preact";
 import { domainOf, gistOf, type RoomEvent, type Schemas } from "../api/types.ts";
 import { permalink } from "../routes.ts";
+import { byRestore } from "../state/rooms.ts";
 import { excerpt, formatDateTime, formatTime, plural, visibleText } from "../text/plain.ts";
 import { Harness, Identity, PersonLabel } from "../ui/person.tsx";
 import { useMessage, whyNoText } from "./quote.tsx";
@@ -26,7 +27,8 @@ const OWNERSHIP = /^(transfer\.|room\.(heir|recover|succeed)$)/;
 
 /** A host's dealings with partners are in its name, and not in that of a service. */
 const byHost = ({ sender, type }: RoomEvent) =>
-  sender.kind === "workload" && (["guests", "federation"].includes(sender.name) || type === "room.quarantine" || OWNERSHIP.test(type));
+  sender.kind === "workload" &&
+  (["guests", "federation", "restore"].includes(sender.name) || type === "room.quarantine" || OWNERSHIP.test(type));
 
 type NoticeProps = { icon: LucideIcon; event: RoomEvent; lead?: ComponentChildren; children: ComponentChildren };
 
@@ -75,7 +77,7 @@ export function RoomNotice({ event, place }: { event: RoomEvent; place: string }
     "member.invite": () => [LogIn, "invited ", subject],
     "member.add": () => [LogIn, "added ", subject],
     "member.leave": () => [LogOut, "left"],
-    "member.remove": () => [LogOut, "removed ", subject],
+    "member.remove": () => [LogOut, "removed ", subject, byRestore(event) && " after its restore from a backup"],
     "member.ban": () => [LogOut, "banned ", subject],
     "member.unban": () => [UserCog, "lifted the ban on ", subject],
     "agent.notice": () => [Bot, visibleText(String(event.content?.text ?? "")), " ", <MentionLink key="link" notice={event} />],

@@ -7,8 +7,8 @@ import { RoomScreen } from "../chat/room.tsx";
 import { ElevationNotice } from "../elevations/notice.tsx";
 import { Browse } from "../find/browse.tsx";
 import { Search } from "../find/search.tsx";
-import { Admin, Leases, Legal, MeetingLink, Settings, Tasks } from "../screens.tsx";
-import { directCount, rooms } from "../state/rooms.ts";
+import { Admin, Leases, Legal, LostNotice, MeetingLink, Settings, Tasks } from "../screens.tsx";
+import { directCount, lostRooms, rooms } from "../state/rooms.ts";
 import { address, segments } from "../state/router.ts";
 import { self } from "../state/session.ts";
 import { connection, reconnectNow, refusal } from "../state/stream.ts";
@@ -41,7 +41,10 @@ export function App() {
       <button type="button" class="button skip" onClick={() => main.current?.focus()}>
         Skip to content
       </button>
-      <div role="status">{connection.value === "offline" ? <OfflineNotice /> : <ElevationNotice />}</div>
+      <div role="status">
+        {connection.value === "offline" ? <OfflineNotice /> : <ElevationNotice />}
+        {lostRooms.value.length > 0 && <LostNotice />}
+      </div>
       <div class="columns">
         <Sidebar />
         <main ref={main} tabIndex={-1}>

@@ -3,7 +3,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import { api, hasCode, hosts } from "../api/client.ts";
 import { isEncrypted } from "../api/sealing.ts";
-import type { Profile, ReadState, Room, RoomEvent } from "../api/types.ts";
+import type { Profile, ReadState, Room, RoomEvent, Schemas } from "../api/types.ts";
 import { advance, type Tally, tallyOf } from "./counts.ts";
 import { local } from "./local.ts";
 import { myId, self } from "./session.ts";
@@ -24,6 +24,8 @@ let savePending = false;
 export const rooms = computed<ReadonlyMap<string, Room>>(
   () => new Map(revision.value ? [...known].map(([id, room]) => [id, withMentions(room)]) : []),
 );
+/** The rooms that a restore of their host has put this person out of. */
+export const lostRooms = signal<Schemas["LostRoom"][]>([]);
 export const roomsLoaded = computed(() => revision.value > 0);
 
 function withMentions(room: Room) {
@@ -56,6 +58,8 @@ export const isRemote = (room: Room) => room.owner_domain !== self.value.domain;
 /** Whether its standing rules out every event. What is sent to a room that is moving only waits. */
 export const isHalted = ({ standing }: Room) => Boolean(standing) && standing !== "moving";
 
+export const byRestore = ({ sender }: RoomEvent) => sender.kind === "workload" && sender.name === "restore";
+
 export const canWrite = (room: Room) => room.membership === "joined" && room.state === "active" && !isHalted(room);
 export const canModerate = (room: Room) => room.role === "owner" || room.role === "moderator";
 
@@ -82,6 +86,7 @@ export async function loadRooms() {
   for (const roomId of known.keys()) if (!listed.has(roomId)) void refreshRoom(roomId);
   batch(() => {
     list.rooms.forEach(acceptRoom);
+    lostRooms.value = list.lost ?? [];
     changed();
   });
   return list.cursor;
@@ -91,6 +96,7 @@ export async function loadRooms() {
 export function acceptRoom(room: Room) {
   if (room.membership === "none" || room.membership === "banned") return forget(room.room_id);
   const before = known.get(room.room_id);
+  if (!before && room.membership === "invited") lostRooms.value = lostRooms.value.filter((lost) => lost.room_id !== room.room_id);
   const { state, exact } = advance(room, (room.membership === "joined" && recent.get(room.room_id)) || []);
   const overtaken = before && room.membership === "joined" && state.read_seq < before.read_seq;
   keep(overtaken ? { ...state, unread: before.unread, mentions: before.mentions } : state);
@@ -138,6 +144,7 @@ export async function setMuted(roomId: string, muted: boolean) {
 
 function count(event: RoomEvent) {
   const room = known.get(event.room_id);
+  if (byRestore(event) && event.subject === myId()) reloadRooms();
   const tally = tallyOf(event, myId());
   recent.set(event.room_id, [...(recent.get(event.room_id) ?? []).slice(1 - RECENT_TALLIES), tally]);
   if (room?.membership !== "joined") return void refreshRoom(event.room_id);
