@@ -67,6 +67,19 @@ test("an agent added from a terminal replaces the empty page, and comes online w
   await card.getByText("Online").waitFor();
 });
 
+test("a mention says so if no supervisor runs its agent", async () => {
+  const quiet = await server.room("quiet", "alice");
+  await server.run("alice", "agent", "add", "idle", "--harness", "exec", "--", "/bin/true");
+  await server.run("alice", "agent", "allow", "idle", "--room", quiet);
+  await openRoom(alice, quiet);
+  await say(alice, "@alice/idle are you there?");
+  const hint = alice.getByText("@alice/idle is offline. It gets this when you start parley supervisor.");
+  await hint.waitFor();
+  await inspect(alice, "agents-offline");
+  await say(alice, "never mind");
+  await gone(hint);
+});
+
 test("the form's defaults are the server's, and a grant is changed without losing its other terms", async () => {
   await press(card, "Allow in a room");
   await dialog(bob).getByRole("combobox", { name: "Room" }).selectOption({ label: "backend" });

@@ -40,5 +40,5 @@ export const isExternal = ({ handle = "" }: { handle?: string }) => handle.inclu
 export { addressOf } from "../../../../mls/machine/host.ts";
 
 /** An agent is a member in its own right. Its handle reads "owner/name". */
-export const isAgent = (who: Profile | Sender) =>
+export const isAgent = (who: Pick<Profile, "person_id"> | Sender) =>
   Boolean(who.person_id?.startsWith("a_")) || ("kind" in who && who.harness_kind === "agent");

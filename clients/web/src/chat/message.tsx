@@ -2,9 +2,9 @@ import { Clock, MessagesSquare, Pin } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { submit } from "../api/client.ts";
-import { bodyOf, filesOf, gistOf, isExternal, type Room, type RoomEvent, type Sender } from "../api/types.ts";
+import { bodyOf, filesOf, gistOf, isAgent, isExternal, type Room, type RoomEvent, type Sender } from "../api/types.ts";
 import { permalink, roomPath } from "../routes.ts";
-import { Attachments, QuestionStatus } from "../screens.tsx";
+import { AgentOffline, Attachments, QuestionStatus } from "../screens.tsx";
 import { mentions } from "../state/counts.ts";
 import type { Outgoing } from "../state/local.ts";
 import { discard, resend } from "../state/outbox.ts";
@@ -80,6 +80,9 @@ export function Message({ message, room, conversation, continues, news, tabIndex
       {message.reply_to && !message.deleted && <Quote conversation={conversation} id={message.reply_to} />}
       {editing ? <Edit message={message} conversation={conversation} /> : <Body message={message} />}
       {Boolean(message.content?.ask) && <QuestionStatus room={room} message={message} />}
+      {awaitedAgents(message, conversation).map((agent) => (
+        <AgentOffline key={agent} agent={agent} />
+      ))}
       <Reactions message={message} disabled={!canWrite(room)} />
       {!thread && !!message.replies && (
         <a class="replies" href={roomPath(room.room_id, { thread: message.event_id })}>
@@ -126,6 +129,14 @@ export function Message({ message, room, conversation, continues, news, tabIndex
       {(hovered || focused) && !editing && <Toolbar message={message} room={room} conversation={conversation} />}
     </article>
   );
+}
+
+/** The agents that one's own message mentions, for as long as nothing has followed it. */
+function awaitedAgents(message: RoomEvent, { timeline }: Conversation) {
+  const agents = message.mentions?.filter((person_id) => isAgent({ person_id })) ?? [];
+  if (!agents.length || message.sender.person_id !== myId() || message.replies || message.deleted) return [];
+  const window = timeline.window.value;
+  return !window?.hasNewer && window?.events.at(-1)?.event_id === message.event_id ? agents : [];
 }
 
 export function Body({ message }: { message: RoomEvent }) {
