@@ -2,16 +2,13 @@ package tokens
 
 import (
 	"context"
-	"crypto"
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"parley/internal/ledger"
@@ -62,23 +59,13 @@ func (s *Service) verify(ctx context.Context, request Request, accessToken strin
 	if err := s.ledger.CheckClock(); err != nil && !ledger.IsUrgent(ctx) {
 		return Proof{}, err
 	}
-	refuse := func(cause string) (Proof, error) {
-		return Proof{}, spec.Errorf(spec.InvalidProof, "the DPoP proof %s", cause)
-	}
+	refuse := func(cause string) (Proof, error) { return Proof{}, invalidProof(cause) }
 	if request.Proof == "" || len(request.Proof) > maxProofBytes {
 		return refuse("is missing or too long")
 	}
-	jws, err := jose.ParseSignedCompact(request.Proof, []jose.SignatureAlgorithm{jose.ES256})
+	payload, thumbprint, err := s.openJWS(request.Proof)
 	if err != nil {
-		return refuse("is not an ES256 JWS with a public key in its header")
-	}
-	header := jws.Signatures[0].Protected
-	if header.ExtraHeaders[jose.HeaderType] != "dpop+jwt" || header.JSONWebKey == nil || !header.JSONWebKey.IsPublic() {
-		return refuse("needs typ dpop+jwt and a public jwk")
-	}
-	payload, err := jws.Verify(header.JSONWebKey)
-	if err != nil {
-		return refuse("has a wrong signature")
+		return Proof{}, err
 	}
 	var c struct {
 		JTI      string  `json:"jti"`
@@ -100,11 +87,7 @@ func (s *Service) verify(ctx context.Context, request Request, accessToken strin
 	case accessToken != "" && c.Token != spec.Hash(sha256.Sum256([]byte(accessToken))).String():
 		return refuse("is for another access token")
 	}
-	thumbprint, err := header.JSONWebKey.Thumbprint(crypto.SHA256)
-	if err != nil {
-		return refuse("has an unusable key")
-	}
-	return Proof{Thumbprint: base64.RawURLEncoding.EncodeToString(thumbprint), Nonce: c.Nonce, jti: c.JTI, issuedAt: int64(c.IssuedAt)}, nil
+	return Proof{Thumbprint: thumbprint, Nonce: c.Nonce, jti: c.JTI, issuedAt: int64(c.IssuedAt)}, nil
 }
 
 func (s *Service) addresses(htu, path string) bool {
@@ -112,7 +95,7 @@ func (s *Service) addresses(htu, path string) bool {
 	return err == nil && target.Path == path && slices.Contains(s.origins, target.Scheme+"://"+strings.ToLower(target.Host))
 }
 
-var errProofUsed = spec.Errorf(spec.InvalidProof, "the DPoP proof was already used; sign a new one for each request")
+var errProofUsed = invalidProof("was already used; sign a new one for each request")
 
 func (p Proof) name() string { return p.Thumbprint + p.jti }
 

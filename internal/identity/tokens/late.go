@@ -17,7 +17,7 @@ type late struct {
 	proof   Proof
 }
 
-// SpendLate returns the context for a request whose every change goes through [Do].
+// SpendLate returns the context for a request whose every change goes through [Do], or comes after [Settle].
 func SpendLate(ctx context.Context) context.Context {
 	return context.WithValue(ctx, lateKey{}, new(late))
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"parley/internal/identity"
 	"parley/internal/keys"
@@ -33,11 +34,13 @@ type Service struct {
 	directory *identity.Directory
 	opaque    *keys.Opaque
 	origins   []string
+	headers   *lru.Cache[string, proofKey]
 }
 
 // New returns a service that accepts proofs addressed to any of origins.
 func New(l *ledger.Ledger, directory *identity.Directory, key *keys.Domain, origins []string) *Service {
-	return &Service{db: l.DB(), ledger: l, directory: directory, opaque: key.Opaque(keys.Tokens, l.Domain().Incarnation), origins: origins}
+	headers, _ := lru.New[string, proofKey](rememberedHeaders) // Fails only for a size below 1.
+	return &Service{db: l.DB(), ledger: l, directory: directory, opaque: key.Opaque(keys.Tokens, l.Domain().Incarnation), origins: origins, headers: headers}
 }
 
 // Access is what an access token stands for.
