@@ -37,15 +37,16 @@ type connection struct {
 // dial returns a connection that the server has welcomed.
 func (s *Socket) dial(ctx context.Context, c *Client) (conn *connection, err error) {
 	err = c.retry(ctx, true, func() (string, error) {
-		credentials, err := c.Credentials(ctx, http.MethodGet, spec.SocketPath)
+		token, err := c.accessToken(ctx)
 		if err != nil {
 			return "", err
 		}
-		hello := &spec.Hello{Credentials: credentials, Offer: spec.NewOffer(c.options.Program), Sync: s.options.OnSync != nil, Since: s.Cursor()}
+		hello := &spec.Hello{Offer: spec.NewOffer(c.options.Program), Sync: s.options.OnSync != nil, Since: s.Cursor()}
+		hello.AccessToken = token
 		if conn, err = c.open(ctx, hello); spec.CodeOf(err) == spec.InvalidProof {
 			_, _ = Call(ctx, c, spec.GetServer, nil) // Only for its Date, which an upgrade lacks.
 		}
-		return credentials.AccessToken, err
+		return token, err
 	})
 	return conn, err
 }
@@ -90,8 +91,12 @@ func (c *Client) dialer() *websocket.Dialer {
 	return dialer
 }
 
-// greet also waits for the first page, whose cursor fixes what "now" was.
-func (conn *connection) greet(hello *spec.Hello) error {
+// greet signs the hello only now, so that an attempt on a server that is down costs little.
+// It also waits for the first page, whose cursor fixes what "now" was.
+func (conn *connection) greet(hello *spec.Hello) (err error) {
+	if hello.Credentials, err = conn.client.credentialsWith(conn.token, http.MethodGet, spec.SocketPath); err != nil {
+		return err
+	}
 	data, err := encodeBody(&spec.ClientFrame{Hello: hello})
 	if err != nil {
 		return err

@@ -55,15 +55,23 @@ func (t *tokens) fresh() bool { return time.Now().Before(t.RefreshAt) }
 // Credentials returns an access token and a proof for one request that the
 // caller makes by hand. Path has no query.
 func (c *Client) Credentials(ctx context.Context, method, path string) (spec.Credentials, error) {
-	held := c.tokens.Load()
-	if !held.fresh() {
-		if err := c.refresh(ctx, held.Access); err != nil {
-			return spec.Credentials{}, err
-		}
-		held = c.tokens.Load()
+	token, err := c.accessToken(ctx)
+	if err != nil {
+		return spec.Credentials{}, err
 	}
-	proof, err := c.prove(method, path, claims{TokenHash: sha256.Sum256([]byte(held.Access))})
-	return spec.Credentials{AccessToken: held.Access, Proof: proof}, err
+	return c.credentialsWith(token, method, path)
+}
+
+func (c *Client) accessToken(ctx context.Context) (token string, err error) {
+	if held := c.tokens.Load(); !held.fresh() {
+		err = c.refresh(ctx, held.Access)
+	}
+	return c.tokens.Load().Access, err
+}
+
+func (c *Client) credentialsWith(token, method, path string) (spec.Credentials, error) {
+	proof, err := c.prove(method, path, claims{TokenHash: sha256.Sum256([]byte(token))})
+	return spec.Credentials{AccessToken: token, Proof: proof}, err
 }
 
 func (c *Client) prove(method, path string, with claims) (string, error) {

@@ -2,8 +2,10 @@ package socket
 
 import (
 	"context"
+	"net/http"
 	"time"
 
+	"parley/internal/identity/tokens"
 	"parley/spec"
 )
 
@@ -29,27 +31,39 @@ func (c *conn) greet() (err error) {
 	return c.writeFrame(&spec.ServerFrame{Welcome: &agreement})
 }
 
-var errBusy = spec.Errorf(spec.Unavailable, "too many sockets are connecting at once; reconnect shortly")
-
 func (c *conn) welcome(hello *spec.Hello) (agreement spec.Agreement, err error) {
-	waiting, cancel := context.WithTimeout(context.Background(), helloTimeout)
-	defer cancel()
-	if c.hellos.Acquire(waiting, 1) != nil {
-		return agreement, errBusy
+	ctx := tokens.SpendLate(context.Background())
+	if err := c.identify(ctx, hello.Credentials); err != nil {
+		return agreement, err
 	}
-	defer c.hellos.Release(1)
-	if err := c.authenticate(hello.Credentials); err != nil {
+	if err := c.awaitTurn(ctx); err != nil {
 		return agreement, err
 	}
 	if agreement, err = spec.Negotiate(hello.Offer, c.mailbox.Profile()); err != nil {
 		return agreement, err
 	}
-	c.subscription, err = c.mailbox.Subscribe(context.Background(), c.caller, hello.Since, hello.Sync, c.notify)
+	c.subscription, err = c.mailbox.Subscribe(ctx, c.caller, hello.Since, hello.Sync, c.notify)
 	return agreement, err
 }
 
+// identify authenticates a hello, beside only a few others.
+func (c *conn) identify(ctx context.Context, credentials spec.Credentials) error {
+	waiting, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	if c.hellos.Acquire(waiting, 1) != nil {
+		return errBusy
+	}
+	defer c.hellos.Release(1)
+	return c.present(c.request.WithContext(ctx), credentials)
+}
+
+// authenticate takes a socket's renewed credentials.
 func (c *conn) authenticate(credentials spec.Credentials) error {
-	caller, expires, err := c.gate.Authenticate(c.request, credentials)
+	return c.present(c.request, credentials)
+}
+
+func (c *conn) present(request *http.Request, credentials spec.Credentials) error {
+	caller, expires, err := c.gate.Authenticate(request, credentials)
 	if err != nil {
 		return err
 	}

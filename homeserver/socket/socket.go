@@ -7,13 +7,16 @@ package socket
 
 import (
 	"context"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"github.com/gorilla/websocket"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"parley/homeserver/api"
 	"parley/mailbox"
@@ -33,6 +36,7 @@ type Handler struct {
 	mailbox  *mailbox.Service
 	upgrader websocket.Upgrader
 	hellos   *semaphore.Weighted
+	pace     *rate.Limiter
 
 	mu       sync.Mutex
 	open     map[*conn]bool
@@ -43,7 +47,7 @@ type Handler struct {
 
 // NewHandler returns the handler for [spec.SocketPath].
 func NewHandler(gate *api.Gate, rooms *roomserver.Service, mail *mailbox.Service) *Handler {
-	return &Handler{gate: gate, rooms: rooms, mailbox: mail, open: map[*conn]bool{}, greeting: map[string]int{}, hellos: mailbox.NewTurns(), upgrader: websocket.Upgrader{
+	return &Handler{gate: gate, rooms: rooms, mailbox: mail, open: map[*conn]bool{}, greeting: map[string]int{}, hellos: mailbox.NewTurns(), pace: newPace(), upgrader: websocket.Upgrader{
 		ReadBufferSize: 2048, WriteBufferSize: 4096, WriteBufferPool: &sync.Pool{},
 		// A socket has no ambient credential, so another site's page gains nothing by opening one.
 		CheckOrigin: func(*http.Request) bool { return true },
@@ -126,8 +130,8 @@ func (h *Handler) Count() int {
 func (h *Handler) Drain(ctx context.Context) {
 	h.mu.Lock()
 	h.draining = true
-	for c := range h.open {
-		c.stop(errShuttingDown)
+	for i, c := range slices.Collect(maps.Keys(h.open)) {
+		c.stop(comeBackLater(i, len(h.open)))
 	}
 	h.mu.Unlock()
 	closed := make(chan struct{})

@@ -72,6 +72,7 @@ export async function runStream(snapshot: () => Promise<string>) {
   addEventListener("online", reconnectNow);
   document.addEventListener("visibilitychange", reconnectNow);
   for (let failures = 0; ; failures++) {
+    let askedMs = 0;
     try {
       if (!cursor) {
         cursor = await snapshot();
@@ -81,6 +82,7 @@ export async function runStream(snapshot: () => Promise<string>) {
     } catch (error) {
       if (hasCode(error, "revoked", "unauthenticated")) return signInAgain();
       if (hasCode(error, "invalid_cursor")) cursor = "";
+      if (hasCode(error, "unavailable", "rate_limited")) askedMs = error.retryAfterMs;
       // The clock may have been changed, and any answer over HTTP tells the server's time.
       if (hasCode(error, "invalid_proof")) await api.get("/v1/server").catch(() => {});
       refusal.value = hasCode(error, "unavailable", "token_expired", "invalid_cursor") ? "" : reasonOf(error);
@@ -89,7 +91,7 @@ export async function runStream(snapshot: () => Promise<string>) {
     connection.value = failures === 0 ? "connecting" : "offline";
     await new Promise<void>((resolve) => {
       stopWaiting = resolve;
-      setTimeout(resolve, Math.min(MAX_RETRY_MS, 250 * 2 ** failures) * (0.5 + Math.random() / 2));
+      setTimeout(resolve, askedMs + Math.min(MAX_RETRY_MS, 250 * 2 ** failures) * (0.5 + Math.random() / 2));
     });
   }
 }
