@@ -17,36 +17,42 @@ export interface Meeting {
 
 type Words = { body?: string; due?: string; question?: string; options?: string[]; agenda?: string[] };
 
-async function said(room: Room, seq: number) {
-  const event = (await room.kept.get(seq))?.event;
-  return event?.deleted ? undefined : event;
+/** The events that this device has at some seqs, unless they were deleted. */
+async function saidAt(room: Room, seqs: number[]) {
+  const kept = await room.kept.getAll([...new Set(seqs)]);
+  return new Map(kept.flatMap((one) => (one && !one.event.deleted ? [[one.event.seq, one.event] as const] : [])));
 }
 
 /** Takes no word from the server, which so cannot write a decision, or pass an idea off as one. */
 export async function openMeeting<M extends Meeting>(room: Room, meeting: M) {
   await room.refresh();
-  const wordsOf = async (type: string, { event_id, sender }: { event_id: string; sender?: Profile }): Promise<Words> => {
-    const event = await said(room, seqOf(event_id));
+  const { rounds, votes, decisions, action_items } = meeting;
+  const parts = [...rounds, ...rounds.flatMap((round) => round.contributions), ...votes, ...decisions, ...action_items];
+  const said = await saidAt(room, [room.agenda.seq, ...parts.map(({ event_id }) => seqOf(event_id))]);
+  const wordsOf = (type: string, { event_id, sender }: { event_id: string; sender?: Profile }): Words => {
+    const event = said.get(seqOf(event_id));
     const believed = event?.event_id === event_id && event.type === type && (!sender || addressOf(sender) === addressOf(event.sender));
     return (believed && event.content) || {};
   };
-  const written = (await said(room, room.agenda.seq))?.content;
-  meeting.agenda = (written as Words | undefined)?.agenda ?? meeting.agenda.map(() => UNREADABLE);
-  for (const round of meeting.rounds) {
-    round.prompt = (await wordsOf("round.open", round)).body ?? UNREADABLE;
-    for (const idea of round.contributions) idea.body = (await wordsOf("round.contribution", idea)).body ?? UNREADABLE;
+  const written = said.get(room.agenda.seq)?.content;
+  const chairs = addressOf(meeting.chair) === room.host.self.address;
+  const missing = chairs || meeting.ended ? UNREADABLE : "(waiting for the chair's device to share it)";
+  meeting.agenda = (written as Words | undefined)?.agenda ?? meeting.agenda.map(() => missing);
+  for (const round of rounds) {
+    round.prompt = wordsOf("round.open", round).body ?? UNREADABLE;
+    for (const idea of round.contributions) idea.body = wordsOf("round.contribution", idea).body ?? UNREADABLE;
   }
-  for (const vote of meeting.votes) {
-    const { question = UNREADABLE, options = [] } = await wordsOf("vote.open", vote);
+  for (const vote of votes) {
+    const { question = UNREADABLE, options = [] } = wordsOf("vote.open", vote);
     vote.question = question;
     for (const [i, option] of vote.options.entries()) option.text = options[i] ?? UNREADABLE;
   }
-  for (const decision of meeting.decisions) decision.body = (await wordsOf("meeting.decision", decision)).body ?? UNREADABLE;
-  for (const item of meeting.action_items) {
-    const { body = UNREADABLE, due } = await wordsOf("meeting.action_item", item);
+  for (const decision of decisions) decision.body = wordsOf("meeting.decision", decision).body ?? UNREADABLE;
+  for (const item of action_items) {
+    const { body = UNREADABLE, due } = wordsOf("meeting.action_item", item);
     Object.assign(item, { body, due });
   }
-  if (written && !meeting.ended && addressOf(meeting.chair) === room.host.self.address) await restate(room, written);
+  if (written && chairs && !meeting.ended) await restate(room, written);
   return meeting;
 }
 
@@ -63,10 +69,10 @@ const BLANK = /<(\d+)(?:\.(\d+))?>/g;
 
 export async function openMinutes(room: Room, minutes: string) {
   await room.refresh();
-  const words = new Map<string, Words | undefined>();
-  for (const [, seq = ""] of minutes.matchAll(BLANK)) if (!words.has(seq)) words.set(seq, (await said(room, Number(seq)))?.content);
+  const seqs = Array.from(minutes.matchAll(BLANK), ([, seq]) => Number(seq));
+  const said = await saidAt(room, seqs);
   return minutes.replace(BLANK, (_, seq: string, item?: string) => {
-    const { body, due, question, options, agenda } = words.get(seq) ?? {};
+    const { body, due, question, options, agenda }: Words = said.get(Number(seq))?.content ?? {};
     const text = item ? (options ?? agenda)?.[Number(item) - 1] : (body ?? question);
     return plain(text ?? UNREADABLE) + (due ? ` (due ${due})` : "");
   });

@@ -136,7 +136,7 @@ export class Room implements RoomContext {
     const kept: Kept = { event: { event_id, room_id, seq, type, time, sender, key, thread, reply_to, target, provenance, deleted } };
     if (type.startsWith("member.")) this.roster.forget();
     if (type === "message.delete") await this.kept.erase(seqOf(target));
-    if (type === "round.close") await this.reveal(event.revealed ?? []);
+    if (type === "round.close") await this.reveal(event);
     try {
       if (!isSpoken(type)) kept.event.content = await this.keys.follow(event, again);
       else if (!again && !deleted && type === "round.contribution" && !event.content) kept.reserved = await this.keys.reserve();
@@ -154,8 +154,8 @@ export class Room implements RoomContext {
   }
 
   /** The keys may have changed since a round's contributions were sent, and their senders said more. */
-  private async reveal(contributions: RoomEvent[]) {
-    for (const idea of contributions) {
+  private async reveal({ seq, revealed = [] }: RoomEvent) {
+    for (const idea of revealed) {
       const kept = await this.kept.get(idea.seq);
       if (kept?.reserved === undefined || kept.event.deleted || !idea.content || fingerprint(idea) !== fingerprint(kept.event)) continue;
       try {
@@ -166,7 +166,7 @@ export class Room implements RoomContext {
       }
       this.kept.put({ ...kept, reserved: undefined });
     }
-    this.keys.release();
+    if (seq > this.cursor.furthest) this.keys.release(); // When a log is followed again, they may be for a later round.
   }
 
   private async decryptOnce(event: RoomEvent) {

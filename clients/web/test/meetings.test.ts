@@ -312,3 +312,29 @@ test("hostile text stays text, and an override in a one-line field is refused wi
   await press(panel(alice), "Minutes");
   await staysText(alice, dialog(alice));
 });
+
+test("in a sealed meeting, a browser and the command line read each other's words", async () => {
+  await openRoom(alice, await schedule("Elsewhere"));
+  await press(alice, "New meeting");
+  await dialog(alice).getByRole("radio", { name: "Sealed" }).check();
+  await dialog(alice).getByLabel("Name", { exact: true }).fill("Board");
+  await complete(alice, "new-sealed", { Agenda: "The merger" }, "Schedule");
+  await panel(alice).getByText("The merger").waitFor();
+  const room = decodeURIComponent(/r_c3_[^?/]+/.exec(alice.url())?.[0] ?? "");
+  await server.cli("alice", ["meeting", "admit", room, "bob"]);
+  await openRoom(bob, `${room}?panel=meeting`);
+  await panel(bob).getByText("Chair", { exact: true }).waitFor();
+
+  await server.cli("alice", ["meeting", "round", "open", room, "Which price?"]);
+  await panel(bob).getByText("Which price?").waitFor();
+  await panel(bob).getByText("The merger").waitFor(); // The chair's browser has said it again.
+  await panel(bob).getByLabel("Your idea").fill("Nine million");
+  await press(panel(bob), "Add idea");
+  await panel(alice).getByText("1 idea so far").waitFor();
+  await press(panel(alice), "Close and reveal");
+  await panel(alice).getByText("Nine million").waitFor();
+  await server.cli("alice", ["meeting", "decide", room, "We offer nine"]);
+  await timeline(bob).getByText("We offer nine").waitFor();
+  await press(panel(bob), "Minutes");
+  await dialog(bob).getByText("Nine million").waitFor();
+});

@@ -39,16 +39,17 @@ export function NewMeeting({ onClose }: { onClose: () => void }) {
   return (
     <Dialog title="New meeting" wide onClose={onClose}>
       <Form submitLabel="Schedule" onSubmit={create} onCancel={onClose}>
-        <Field label="Name">
-          <input name="name" required autocomplete="off" dir="auto" placeholder="Weekly planning" />
-        </Field>
+        <div class="field-pair">
+          <Field label="Name" hint={protection !== "c1" && "The server sees the name, the times, who takes part, and how each votes."}>
+            <input name="name" required autocomplete="off" dir="auto" placeholder="Weekly planning" />
+          </Field>
+          <ProtectionChoice value={protection} onChange={setProtection} />
+        </div>
         <ScheduleFields initial={suggested} />
         <div class="field-pair">
           <Choices label="Who can speak" value={floor} onChange={setFloor} options={FLOOR_MODES} />
           <PersonPicker label="Invite (optional)" value={people} onChange={setPeople} />
         </div>
-        <ProtectionChoice value={protection} onChange={setProtection} />
-        {protection !== "c1" && <p class="hint">The server sees the name, the times, who takes part, and which option each votes for.</p>}
       </Form>
     </Dialog>
   );
