@@ -18,6 +18,7 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 		return record, spec.Errorf(spec.TooLarge, "the result is larger than %d KiB", spec.MaxToolResultBytes>>10)
 	}
 	result := read(report.Outcome, report.Result) // Before the sequencer is held up.
+	var learnt map[spec.GrantID]remembered
 	err = tokens.Do(ctx, s.ledger, func(tx *ledger.Tx) (err error) {
 		if _, err := s.directory.Current(tx, caller); err != nil {
 			return err
@@ -36,10 +37,17 @@ func (s *Service) Done(ctx context.Context, caller *identity.Caller, in *spec.To
 				return err
 			}
 		}
-		record, err = s.finish(tx, leases, *decided, report.Outcome, result)
+		learnt = map[spec.GrantID]remembered{}
+		record, err = s.finish(tx, leases, *decided, report.Outcome, result, learnt)
 		return err
 	})
-	return record, err
+	if err != nil {
+		return record, err
+	}
+	for id, known := range learnt { // It is committed, so the next call need not read it back.
+		s.recent.Add(id, known)
+	}
+	return record, nil
 }
 
 // Finish takes the result of a brokered call, within the command that records it.
@@ -54,7 +62,7 @@ func (s *Service) Finish(tx *ledger.Tx, callID string, outcome spec.CallOutcome,
 	if decided.Record.Yields {
 		result = read(outcome, text)
 	}
-	_, err = s.finish(tx, leases, decided, outcome, result)
+	_, err = s.finish(tx, leases, decided, outcome, result, map[spec.GrantID]remembered{})
 	return err
 }
 
@@ -65,8 +73,8 @@ func read(outcome spec.CallOutcome, text []byte) rules.Result {
 	return rules.Result{Digest: spec.ResultDigest(text)}
 }
 
-// finish is the only way in which a result becomes a fact.
-func (s *Service) finish(tx *ledger.Tx, leases line, c call, outcome spec.CallOutcome, result rules.Result) (spec.GuardRecord, error) {
+// finish is the only way in which a result becomes a fact. It adds each lease whose facts it changes to learnt.
+func (s *Service) finish(tx *ledger.Tx, leases line, c call, outcome spec.CallOutcome, result rules.Result, learnt map[spec.GrantID]remembered) (spec.GuardRecord, error) {
 	r := &c.Record
 	switch {
 	case r.Ruling != spec.RulingAllow:
@@ -86,6 +94,7 @@ func (s *Service) finish(tx *ledger.Tx, leases line, c call, outcome spec.CallOu
 		for i, use := range c.Uses {
 			derivation := leases[i].Derive(use, result.Of(r.GuardStatement, c.Position), tx.Now(), newFactID)
 			for _, fact := range derivation.Changed {
+				learnt[fact.LeaseID] = remembered{leases[i].Mission, leases[i].Facts, tx.NextPosition()}
 				if s.saveFact(tx, fact); i == 0 && !fact.Stale {
 					derived = append(derived, fact.LeaseFact)
 				}
