@@ -64,7 +64,9 @@ func runArchive(s *session) error {
 	for ticks, failure := time.Tick(archivePoll), ""; ; {
 		select {
 		case <-ticks:
-			socket.Ack(socket.Cursor())
+			if cursor := socket.Cursor(); cursor != "" { // There is none until the first page has been kept.
+				socket.Ack(cursor)
+			}
 			if err := s.answerExports(stores); err == nil {
 				failure = ""
 			} else if s.ctx.Err() == nil && err.Error() != failure {
