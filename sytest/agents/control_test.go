@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -145,21 +147,21 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			m.expectNotices(0)
 		},
 		"its owner, and nobody else, approves it with a typed code": func(t *testing.T, m *machine) {
-			must(t, os.Remove(filepath.Join(m.Profile(m.profile), "authenticator.json")))
+			require.NoError(t, os.Remove(filepath.Join(m.Profile(m.profile), "authenticator.json")))
 			for approver, succeeds := range map[string]bool{"alice": true, "bob": false} {
 				name := "typed-by-" + approver
 				add := m.Command(t.Context(), m.profile, "agent", "add", name, "--harness", "exec", "--key-stdin", "--model", "m",
 					"--provider-url", "http://"+rig.FreeAddress(), "--", m.harness)
 				stdin, err := add.StdinPipe()
-				must(t, err)
+				require.NoError(t, err)
 				stdout, err := add.StdoutPipe()
-				must(t, err)
-				must(t, add.Start())
+				require.NoError(t, err)
+				require.NoError(t, add.Start())
 				fmt.Fprintln(stdin, "the-key")
 				for lines := bufio.NewScanner(stdout); lines.Scan(); {
 					if page := strings.TrimSpace(lines.Text()); strings.HasPrefix(page, m.URL) {
 						code, err := m.MustSoftkey(t, approver).Approve(t.Context(), page)
-						must(t, err)
+						require.NoError(t, err)
 						fmt.Fprintln(stdin, code)
 					}
 				}
@@ -172,7 +174,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			program := script(t, "exit")
 			addAgent(t, m.Server, m.profile, "keyless", "--harness", "exec", "--provider-url", "http://"+rig.FreeAddress(), "--model", "m", "--", m.harness)
 			addAgent(t, m.Server, m.profile, "homeless", "--harness", "exec", "--", program)
-			must(t, os.Remove(program))
+			require.NoError(t, os.Remove(program))
 			result := m.CLI(t, m.profile, "doctor")
 			expectWords(t, result.Stdout, "the supervisor is not running", "parley supervisor install", "no key", program, "parley agent allow keyless --room")
 			if result.Code != 1 {
@@ -214,7 +216,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			// The only systemctl on the PATH is one that records its arguments.
 			home := t.TempDir()
 			calls, stand := filepath.Join(home, "calls"), script(t, `echo "$@" >> "$HOME/calls"`)
-			must(t, os.Rename(stand, filepath.Join(filepath.Dir(stand), "systemctl")))
+			require.NoError(t, os.Rename(stand, filepath.Join(filepath.Dir(stand), "systemctl")))
 			run := func(verb string) string {
 				command := m.Command(t.Context(), m.profile, "supervisor", verb)
 				command.Env = []string{"HOME=" + home, "PATH=" + filepath.Dir(stand), "PARLEY_KEYRING=off"}
@@ -231,13 +233,13 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			}
 			name := filepath.Base(units[0])
 			unit, err := os.ReadFile(units[0])
-			must(t, err)
+			require.NoError(t, err)
 			expectWords(t, string(unit), `"--profile" "`+m.Profile(m.profile)+`" "supervisor"`)
 			expectWords(t, run("status"), name)
 			run("uninstall")
 			expectWords(t, run("status")+run("uninstall"), "not installed", "Nothing to do")
 			called, err := os.ReadFile(calls)
-			must(t, err)
+			require.NoError(t, err)
 			expectWords(t, string(called), "--user enable "+name, "--user restart "+name, "--user disable --now "+name)
 		},
 	})

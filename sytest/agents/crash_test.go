@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -52,7 +54,7 @@ type snare struct {
 
 func newSnare(t *testing.T, s *rig.Server) *snare {
 	target, err := url.Parse(s.URL)
-	must(t, err)
+	require.NoError(t, err)
 	p := &snare{caught: make(chan string, 1), release: make(chan struct{})}
 	proxy := &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
@@ -175,8 +177,8 @@ func TestAKillAtAnyEdgeYieldsExactlyOneAnswer(t *testing.T) {
 			m.start()
 			mention := m.mention(bot, "wait for go")
 			worker, err := os.FindProcess(m.awaitWorkers(1)[0])
-			must(t, err)
-			must(t, worker.Kill())
+			require.NoError(t, err)
+			require.NoError(t, worker.Kill())
 			rig.Eventually(t, "it is tried again", func() bool { return m.why(bot, mention).Local.Turn.Attempts == 2 })
 			m.open("go")
 			m.expectEnd(bot, mention, spec.Completed, "")
@@ -299,10 +301,10 @@ func TestFailures(t *testing.T) {
 		},
 		"a killed supervisor's folder is removed, and a running one's is not": func(t *testing.T, m *machine) {
 			temp, err := os.MkdirTemp("", "") //nolint:usetesting // The test's own has too long a path for a socket.
-			must(t, err)
+			require.NoError(t, err)
 			t.Cleanup(func() { os.RemoveAll(temp) })
-			must(t, os.Mkdir(filepath.Join(temp, "parley-turn-other"), 0o700))
-			must(t, os.WriteFile(filepath.Join(temp, "parley-turn-other", "s"), nil, 0o600))
+			require.NoError(t, os.Mkdir(filepath.Join(temp, "parley-turn-other"), 0o700))
+			require.NoError(t, os.WriteFile(filepath.Join(temp, "parley-turn-other", "s"), nil, 0o600))
 			expectFolders := func(want int) {
 				t.Helper()
 				if folders, _ := filepath.Glob(filepath.Join(temp, "parley-turn-*")); len(folders) != want {
@@ -327,7 +329,7 @@ func TestFailures(t *testing.T) {
 		},
 		"bubblewrap is killed as it starts": func(t *testing.T, m *machine) {
 			bwrap, err := exec.LookPath("bwrap")
-			must(t, err)
+			require.NoError(t, err)
 			// The stand-in becomes bubblewrap. Once, it leaves a process that kills it as soon as
 			// it has a child, and then holds its pipes as a child that is stuck would.
 			once := filepath.Join(t.TempDir(), "once")
@@ -336,10 +338,10 @@ if rm '`+once+`' 2>/dev/null; then
 	( ( until [ "$(readlink /proc/$$/exe)" -ef '`+bwrap+`' ] && [ -n "$(cat /proc/$$/task/*/children)" ]; do :; done; kill -KILL $$; sleep 300 ) & )
 fi
 exec '`+bwrap+`' "$@"`)
-			must(t, os.Rename(stand, filepath.Join(filepath.Dir(stand), "bwrap")))
+			require.NoError(t, os.Rename(stand, filepath.Join(filepath.Dir(stand), "bwrap")))
 			bot := m.add()
 			m.start("PATH=" + filepath.Dir(stand))
-			must(t, os.WriteFile(once, nil, 0o600))
+			require.NoError(t, os.WriteFile(once, nil, 0o600))
 			mention := m.mention(bot, "wait for go")
 			rig.Eventually(t, "it is tried again", func() bool { return m.why(bot, mention).Local.Turn.Attempts == 2 })
 			m.open("go")

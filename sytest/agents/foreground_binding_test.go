@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -30,7 +32,7 @@ func copiedEnvironment(t *testing.T, d *laptop) {
 	// The shell stays, so the server is the launcher's grandchild.
 	bound := connectMCP(t, d.command(t, "run", d.agent, "--", script(t, `env -0 > "$1"; "$2" mcp; true`), saved, parleyPath(t)))
 	environment, err := os.ReadFile(saved)
-	must(t, err)
+	require.NoError(t, err)
 	copied := rig.Command(t.Context(), "mcp")
 	copied.Env = strings.Split(strings.TrimSuffix(string(environment), "\x00"), "\x00")
 
@@ -62,9 +64,9 @@ func launcherEnds(t *testing.T, d *laptop) {
 	room, launcher := d.room(t, "general", "--speak"), d.run(t, d.agent)
 	c := connectMCP(t, launcher)
 	c.must(t, "send", input{"room": room, "body": "before"})
-	must(t, launcher.Process.Kill())
+	require.NoError(t, launcher.Process.Kill())
 	_, err := launcher.Process.Wait()
-	must(t, err)
+	require.NoError(t, err)
 	c.mustOnlyDraft(t, room)
 	d.mustHold(t, room, "before")
 }
@@ -122,7 +124,7 @@ func draftsAreBounded(t *testing.T, d *laptop) {
 
 	var stored strings.Builder
 	files, err := filepath.Glob(filepath.Join(d.Profile(d.profile), "supervisor", "*"))
-	must(t, err)
+	require.NoError(t, err)
 	for _, file := range files {
 		data, _ := os.ReadFile(file) // Some are folders.
 		stored.Write(data)
@@ -150,8 +152,8 @@ func runPassesOn(t *testing.T, d *laptop) {
 func setUpAntigravity(t *testing.T, d *laptop) {
 	home, kept := t.TempDir(), filepath.Join(t.TempDir(), "dotfile.json")
 	settings := filepath.Join(home, ".gemini", "config", "mcp_config.json")
-	must(t, os.MkdirAll(filepath.Dir(settings), 0o700))
-	must(t, os.Symlink(kept, settings))
+	require.NoError(t, os.MkdirAll(filepath.Dir(settings), 0o700))
+	require.NoError(t, os.Symlink(kept, settings))
 	atHome := func(args ...string) rig.Result {
 		cmd := onPath(t, d.command(t, args...), "agy", "echo started")
 		cmd.Env = append(cmd.Env, "HOME="+home)
@@ -159,17 +161,17 @@ func setUpAntigravity(t *testing.T, d *laptop) {
 	}
 	saved := func() string {
 		data, err := os.ReadFile(kept)
-		must(t, err)
+		require.NoError(t, err)
 		return strings.Join(strings.Fields(string(data)), "")
 	}
 	d.addAgent(t, "antigravity")
 
-	must(t, os.WriteFile(kept, []byte("{} // mine"), 0o600))
+	require.NoError(t, os.WriteFile(kept, []byte("{} // mine"), 0o600))
 	if expectWords(t, atHome("mcp", "setup", "antigravity").Stderr, "left alone"); saved() != "{}//mine" {
 		t.Errorf("settings that could not be read became %s", saved())
 	}
 	const theirs = `{"mcpServers":{"z":{"command":"z"},"a":{"id":12345678901234567890}},"theme":"dark"}`
-	must(t, os.WriteFile(kept, []byte("\uFEFF"+theirs+"\r\n"), 0o600))
+	require.NoError(t, os.WriteFile(kept, []byte("\uFEFF"+theirs+"\r\n"), 0o600))
 	expectWords(t, atHome("run", "antigravity").Stderr, "parley mcp setup antigravity")
 	atHome("mcp", "setup", "antigravity")
 	expectWords(t, saved(), `"parley":{"command":"`+parleyPath(t)+`","args":["mcp","--profile",`)

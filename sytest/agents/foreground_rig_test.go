@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -77,7 +78,7 @@ func (d *laptop) run(t *testing.T, agent string, flags ...string) *exec.Cmd {
 func parleyPath(t *testing.T) string {
 	t.Helper()
 	path, err := rig.Binary()
-	must(t, err)
+	require.NoError(t, err)
 	return path
 }
 
@@ -102,7 +103,7 @@ func (d *laptop) mustHold(t *testing.T, room spec.RoomID, want ...string) {
 func onPath(t *testing.T, cmd *exec.Cmd, name, text string) *exec.Cmd {
 	t.Helper()
 	path := script(t, text)
-	must(t, os.Rename(path, filepath.Join(filepath.Dir(path), name)))
+	require.NoError(t, os.Rename(path, filepath.Join(filepath.Dir(path), name)))
 	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(path)+":"+os.Getenv("PATH"))
 	return cmd
 }
@@ -170,12 +171,12 @@ func connectMCP(t *testing.T, server *exec.Cmd) *mcpClient {
 	var err error
 	c.session, err = mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).
 		Connect(t.Context(), &mcp.LoggingTransport{Transport: &mcp.CommandTransport{Command: server}, Writer: c}, nil)
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = c.session.Close() })
 	c.tools = func(t *testing.T, tool string, in input) (string, bool) {
 		t.Helper()
 		result, err := c.session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: in})
-		must(t, err)
+		require.NoError(t, err)
 		return result.Content[0].(*mcp.TextContent).Text, result.IsError
 	}
 	return c
@@ -185,14 +186,14 @@ func connectMCP(t *testing.T, server *exec.Cmd) *mcpClient {
 func (d *laptop) connectPi(t *testing.T, agent string) tools {
 	t.Helper()
 	standIn, err := filepath.Abs("../node/pi.js")
-	must(t, err)
+	require.NoError(t, err)
 	cmd := onPath(t, d.command(t, "run", agent), "pi", fmt.Sprintf(`exec node '%s' "$@"`, standIn))
 	cmd.Stderr = os.Stderr
 	calls, err := cmd.StdinPipe()
-	must(t, err)
+	require.NoError(t, err)
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = calls.Close()
 		_ = cmd.Wait()
@@ -202,7 +203,7 @@ func (d *laptop) connectPi(t *testing.T, agent string) tools {
 		t.Helper()
 		fmt.Fprintf(calls, "%s\n", spec.MustEncode(input{"tool": tool, "input": in}))
 		line, err := results.ReadString('\n')
-		must(t, err)
+		require.NoError(t, err)
 		result := decoded[struct {
 			Text   string `json:"text"`
 			Failed bool   `json:"failed"`
@@ -213,7 +214,7 @@ func (d *laptop) connectPi(t *testing.T, agent string) tools {
 
 func decoded[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(text), &value))
+	require.NoError(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 

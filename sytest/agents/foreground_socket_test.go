@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -37,7 +39,7 @@ func TestSupervisorSocket(t *testing.T) {
 func (d *laptop) socketPath(t *testing.T) string {
 	t.Helper()
 	address, err := os.ReadFile(filepath.Join(d.Profile(d.profile), "supervisor", "ipc", "address.json"))
-	must(t, err)
+	require.NoError(t, err)
 	return decoded[input](t, string(address))["socket"].(string)
 }
 
@@ -52,7 +54,7 @@ type rawSocket struct {
 func (d *laptop) dial(t *testing.T) *rawSocket {
 	t.Helper()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: d.socketPath(t)})
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	raw := &rawSocket{UnixConn: conn, answers: bufio.NewReader(conn)}
 	raw.greeting = decoded[input](t, raw.exchange(""))
@@ -99,11 +101,11 @@ func passedConnection(t *testing.T, d *laptop) {
 	raw := d.dial(t)
 	expectWords(t, raw.exchange(raw.frame("draft", aDraft)), "drafted")
 	file, err := raw.File()
-	must(t, err)
+	require.NoError(t, err)
 	defer file.Close()
 	other := exec.Command("printf", "%s", raw.frame("draft", aDraft))
 	other.Stdout = file
-	must(t, other.Run())
+	require.NoError(t, other.Run())
 	expectWords(t, raw.exchange(""), "another process")
 	d.mustHaveDrafts(t, 1)
 }
@@ -157,12 +159,12 @@ func replacedSocket(t *testing.T, d *laptop) {
 	pi.must(t, "read", input{"room": room})
 
 	// Paused, the supervisor cannot take its path back before the clients have tried it.
-	must(t, syscall.Kill(d.daemon.PID(), syscall.SIGSTOP))
+	require.NoError(t, syscall.Kill(d.daemon.PID(), syscall.SIGSTOP))
 	resume := func() { _ = syscall.Kill(d.daemon.PID(), syscall.SIGCONT) }
 	defer resume()
-	must(t, os.Remove(d.socketPath(t)))
+	require.NoError(t, os.Remove(d.socketPath(t)))
 	other, err := net.ListenUnix("unix", &net.UnixAddr{Name: d.socketPath(t)})
-	must(t, err)
+	require.NoError(t, err)
 	other.SetUnlinkOnClose(false)
 	defer other.Close()
 	heard := make(chan string)
@@ -183,7 +185,7 @@ func replacedSocket(t *testing.T, d *laptop) {
 	careless := d.dial(t)
 	careless.exchange(careless.frame("draft", message))
 	expectWords(t, <-heard, "private")
-	must(t, other.Close())
+	require.NoError(t, other.Close())
 
 	resume()
 	rig.Eventually(t, "the supervisor has its socket back", func() bool {
@@ -195,9 +197,9 @@ func replacedSocket(t *testing.T, d *laptop) {
 }
 
 func longProfilePath(t *testing.T, d *laptop) {
-	must(t, d.daemon.Stop())
+	require.NoError(t, d.daemon.Stop())
 	long := strings.Repeat("long", 40)
-	must(t, os.Rename(d.Profile(d.profile), d.Profile(long)))
+	require.NoError(t, os.Rename(d.Profile(d.profile), d.Profile(long)))
 	d.profile = long
 	daemon := startSupervisor(t, d.Server, long)
 	connectMCP(t, d.run(t, d.agent)).must(t, "list_rooms", input{})
@@ -205,7 +207,7 @@ func longProfilePath(t *testing.T, d *laptop) {
 	if info, err := os.Stat(folder); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the socket's folder is %v: %v", info, err)
 	}
-	must(t, daemon.Stop())
+	require.NoError(t, daemon.Stop())
 	if _, err := os.Stat(folder); err == nil {
 		t.Errorf("%s was left behind", folder)
 	}
@@ -213,7 +215,7 @@ func longProfilePath(t *testing.T, d *laptop) {
 
 func sendOutlivesCrash(t *testing.T, direct *laptop) {
 	server, err := url.Parse(direct.URL)
-	must(t, err)
+	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(server)
 	var failing atomic.Bool
 	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

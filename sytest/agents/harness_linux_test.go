@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/mockmodel"
@@ -41,7 +43,7 @@ func addRealHarness(t *testing.T, s *rig.Server, kind string, model *mockmodel.P
 	t.Helper()
 	// The harness is found on its owner's PATH, which the supervisor does not have.
 	programs, err := filepath.Abs("../harnesses/node_modules/.bin")
-	must(t, err)
+	require.NoError(t, err)
 	if _, err := os.Stat(filepath.Join(programs, kind)); err != nil {
 		t.Fatalf("%v: 'make test-harnesses' installs it", err)
 	}

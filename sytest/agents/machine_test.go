@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -75,7 +77,7 @@ func (m *machine) addRunning(args ...string) string {
 }
 
 func (m *machine) open(gate string) {
-	must(m.t, os.WriteFile(filepath.Join(m.gates, gate), nil, 0o600))
+	require.NoError(m.t, os.WriteFile(filepath.Join(m.gates, gate), nil, 0o600))
 }
 
 // say has bob write in a thread, or with "" in the room.

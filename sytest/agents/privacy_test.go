@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -92,7 +94,7 @@ func TestWhatAWorkerMustNotKeepOrSee(t *testing.T) {
 		"its own profile": func(t *testing.T, m *machine) {
 			m.add()
 			profile, link := m.Profile(m.profile), filepath.Join(t.TempDir(), "link")
-			must(t, os.Symlink(profile, link))
+			require.NoError(t, os.Symlink(profile, link))
 			key := filepath.Join(profile, "supervisor", "key.json")
 			for _, args := range [][]string{
 				{"--read-only", filepath.Dir(profile), "--", m.harness}, {"--read-only", link, "--", m.harness},

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -16,18 +17,11 @@ import (
 
 type supervisor = rig.Supervisor
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // startSupervisor starts a profile's supervisor, which must stop cleanly when the test ends.
 func startSupervisor(t testing.TB, s *rig.Server, profile string, env ...string) *supervisor {
 	t.Helper()
 	daemon, err := s.StartSupervisor(t.Context(), profile, env...)
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() {
 		if err := daemon.Stop(); err != nil {
 			t.Errorf("stop the supervisor: %v", err)
@@ -51,9 +45,9 @@ func newProfile(t testing.TB, s *rig.Server, person, url string) string {
 	t.Helper()
 	name, key := person+"-"+spec.RandomName(), s.MustSoftkey(t, person)
 	client, err := rig.Enrol(t.Context(), url, key)
-	must(t, err)
-	must(t, client.Save(s.Profile(name)))
-	must(t, key.Save(filepath.Join(s.Profile(name), "authenticator.json")))
+	require.NoError(t, err)
+	require.NoError(t, client.Save(s.Profile(name)))
+	require.NoError(t, key.Save(filepath.Join(s.Profile(name), "authenticator.json")))
 	return name
 }
 
@@ -67,7 +61,7 @@ func addAgent(t testing.TB, s *rig.Server, profile, name string, args ...string)
 func script(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "harness")
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+text+"\n"), 0o700))
+	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\n"+text+"\n"), 0o700))
 	return path
 }
 
@@ -96,6 +90,6 @@ func awaitAnswer(t testing.TB, client *sdk.Client, room spec.RoomID, mention spe
 // cliJSON returns what a command prints with --json.
 func cliJSON[T any](t testing.TB, s *rig.Server, profile string, args ...string) (result T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(s.MustCLI(t, profile, append([]string{"--json"}, args...)...)), &result))
+	require.NoError(t, json.Unmarshal([]byte(s.MustCLI(t, profile, append([]string{"--json"}, args...)...)), &result))
 	return result
 }

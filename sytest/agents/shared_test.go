@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/clients/sdk/softkey"
 	"parley/spec"
@@ -133,10 +135,10 @@ func TestAgentsInASharedRoom(t *testing.T) {
 	guest.run("peer", "add", file, "--reproof", "--fingerprint", cliJSON[spec.PeerFile](t, host.Server, "alice", "peer", "export", "--out", file).Fingerprint)
 	passkey := softkey.New()
 	_, err := passkey.Redeem(t.Context(), cliJSON[spec.OneTimeLink](t, guest.Server, "bob", "room", "reproof-link", "joint", "alice@a.test").URL, spec.NewAccount{})
-	must(t, err)
+	require.NoError(t, err)
 	mention = guest.mention(room, host)
 	_, err = passkey.Approve(t.Context(), host.awaitOutbox("approval_url").Error.ApprovalURL)
-	must(t, err)
+	require.NoError(t, err)
 	expectAnswer(mention, host)
 
 	for _, mention := range asked {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -181,7 +183,7 @@ func TestOneSupervisorServesTwoDomains(t *testing.T) {
 	waiting := home.mention(homeBot, "hello")
 
 	// It starts while its own server is down, and serves the other meanwhile.
-	must(t, home.Stop())
+	require.NoError(t, home.Stop())
 	home.start()
 	home.run("supervisor", "attach", partnerProfile)
 	partner.answer(partner.mention(partnerBot, "hello"))
@@ -221,7 +223,7 @@ func TestNothingIsKeptInClear(t *testing.T) {
 
 	kept := func() string {
 		var all strings.Builder
-		must(t, filepath.WalkDir(filepath.Join(s.Profile(m.profile), "supervisor"), func(path string, entry os.DirEntry, err error) error {
+		require.NoError(t, filepath.WalkDir(filepath.Join(s.Profile(m.profile), "supervisor"), func(path string, entry os.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				var data []byte
 				data, err = os.ReadFile(path)
@@ -241,7 +243,7 @@ func TestNothingIsKeptInClear(t *testing.T) {
 			t.Errorf("%q is kept in clear", secret)
 		}
 	}
-	must(t, os.WriteFile(filepath.Join(s.Profile(m.profile), "supervisor", "agents", "keeper", "planted"), []byte(message), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(s.Profile(m.profile), "supervisor", "agents", "keeper", "planted"), []byte(message), 0o600))
 	if !strings.Contains(kept(), message) {
 		t.Error("the search misses a planted text")
 	}

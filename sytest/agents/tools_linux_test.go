@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/mockmodel"
@@ -38,7 +39,7 @@ func TestRealHarnessesCallALeasedTool(t *testing.T) {
 	s.MustCLI(t, "alice", "proxy", "add", "shop", "--url", upstream.URL, "--key-env", "SHOP_KEY")
 	daemon := startSupervisor(t, s, "alice")
 	mission := filepath.Join(t.TempDir(), "mission.json")
-	must(t, os.WriteFile(mission, []byte(`{"objective": "Find order 7", "allow": [{"action": "shop:status", "resource": {"order": "7"}}]}`), 0o600))
+	require.NoError(t, os.WriteFile(mission, []byte(`{"objective": "Find order 7", "allow": [{"action": "shop:status", "resource": {"order": "7"}}]}`), 0o600))
 
 	for _, kind := range []string{"claude", "codex", "pi"} {
 		t.Run(kind, func(t *testing.T) {

@@ -45,7 +45,7 @@ func drill(t *testing.T, from, to rig.Database) {
 	export := func() string {
 		path := filepath.Join(t.TempDir(), "export.zip")
 		s.MustCLI(t, "legal", "legal", "export", "--matter", "acme", "--format", "jsonl", "--out", path)
-		mustExit(t, 0, "", parley(t, "verify", path))
+		rig.MustExit(t, parley(t, "verify", path), 0, "")
 		return path
 	}
 	export()
@@ -181,7 +181,7 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	rig.MustBeRefused(t, "an invitation", view(invitation.URL), spec.Expired, "restored")
 	rig.MustBeRefused(t, "a recovery link", view(recovery), spec.Expired, "restored")
 	require.NoError(t, view(parley(t, "recover", "carol", "--data", s.DataDir, "--listen", s.Address).Stdout))
-	mustExit(t, 1, "", s.CLI(t, "alice", useLease...))
+	rig.MustExit(t, s.CLI(t, "alice", useLease...), 1, "")
 	assert.Equal(t, "revoked", field(t, s.MustCLI(t, "alice", "relationship", "show", relationship, "--json"), "state"))
 	assert.NotContains(t, s.MustCLI(t, "alice", "room", "show", string(room)), "echo")
 	var live int

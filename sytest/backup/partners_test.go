@@ -20,7 +20,11 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	a, b := domains[0].Server, domains[1].Server
 	join := func(host, home *rig.Server, room, guest string) {
 		host.MustCLI(t, "alice", "room", "add", room, guest)
-		rig.Eventually(t, guest+" joins "+room, func() bool { return home.CLI(t, strings.Split(guest, "@")[0], "room", "join", room).Code == 0 })
+		name, _, _ := strings.Cut(guest, "@")
+		rig.Eventually(t, guest+" joins "+room, func() bool { return home.CLI(t, name, "room", "join", room).Code == 0 })
+		rig.Eventually(t, guest+"'s home has heard so", func() bool {
+			return rig.MustCall(t, home.MustClient(t, name), spec.GetRoom, &spec.InRoom{Room: spec.RoomID(room)}).Membership == spec.Joined
+		})
 	}
 	create := func(host *rig.Server, name string) string {
 		return field(t, host.MustCLI(t, "alice", "room", "create", name, "--json"), "room_id")
@@ -104,7 +108,7 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	// What the owner has lost is never signed again for a partner.
 	for _, room := range []string{busy, arrived} {
 		becomes(a, "alice", room, "standing", "quarantined")
-		mustExit(t, 1, "", a.CLI(t, "alice", "send", room, "a second history"))
+		rig.MustExit(t, a.CLI(t, "alice", "send", room, "a second history"), 1, "")
 	}
 	for room, reader := range map[string]string{busy: "bob", unborn: "bob", arrived: "alice"} {
 		becomes(b, reader, room, "standing", "quarantined")

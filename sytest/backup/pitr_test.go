@@ -75,7 +75,7 @@ func TestPointInTimeRecovery(t *testing.T) {
 	s.Kill()
 	reincarnate := []string{"reincarnate", "--data", s.DataDir, "--database", s.DatabaseURL}
 	c.run(`for try in $(seq 600); do [ "$(psql -Atc "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")" = 2 ] && exit; sleep 0.1; done; exit 1`)
-	mustExit(t, 1, "stop every replica", parley(t, append(reincarnate, "--yes")...))
+	rig.MustExit(t, parley(t, append(reincarnate, "--yes")...), 1, "stop every replica")
 
 	c.run(`
 		pg_ctl stop -D db -w
@@ -88,7 +88,7 @@ func TestPointInTimeRecovery(t *testing.T) {
 		pg_ctl start -D db -w -l log
 		for try in $(seq 600); do [ "$(psql -Atc 'SELECT pg_is_in_recovery()')" = f ] && exit; sleep 0.1; done; cat log; exit 1`)
 	require.ErrorContains(t, s.Start(t.Context()), "gone back in time")
-	mustExit(t, 1, "--yes", parley(t, reincarnate...))
+	rig.MustExit(t, parley(t, reincarnate...), 1, "--yes")
 	require.ErrorContains(t, s.Start(t.Context()), "parley reincarnate")
 
 	// A server that knows no better writes on, past all that the replica has seen.
@@ -106,14 +106,14 @@ func TestPointInTimeRecovery(t *testing.T) {
 	require.ErrorContains(t, replica.Start(t.Context()), "gone back in time")
 	require.NoError(t, s.Stop())
 
-	mustExit(t, 0, "incarnation", parley(t, append(reincarnate, "--yes")...))
+	rig.MustExit(t, parley(t, append(reincarnate, "--yes")...), 0, "incarnation")
 	s.MustRestart(t)
 
 	s.MustCLI(t, "alice", "send", "plans", "after")
 	assert.Equal(t, []string{"only in the archive", "after"}, said(t, s, "alice", "plans"))
 	_, err = sdk.Call(t.Context(), phone, spec.GetSelf, nil)
 	assert.Contains(t, []spec.Code{spec.Revoked, spec.Unauthenticated}, spec.CodeOf(err), err)
-	mustExit(t, 1, "another Parley process", parley(t, append(reincarnate, "--yes")...))
+	rig.MustExit(t, parley(t, append(reincarnate, "--yes")...), 1, "another Parley process")
 }
 
 func TestAnSQLiteFileThatIsPutBack(t *testing.T) {
@@ -130,7 +130,7 @@ func TestAnSQLiteFileThatIsPutBack(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, earlier, 0o600))
 
 	require.ErrorContains(t, s.Start(t.Context()), "gone back in time")
-	mustExit(t, 0, "incarnation", parley(t, "reincarnate", "--yes", "--data", s.DataDir))
+	rig.MustExit(t, parley(t, "reincarnate", "--yes", "--data", s.DataDir), 0, "incarnation")
 	s.MustRestart(t)
 	assert.Empty(t, said(t, s, "alice", "plans"))
 	indexes, err := filepath.Glob(filepath.Join(s.DataDir, "search-*.db"))

@@ -78,7 +78,7 @@ func TestNobodyReturnsWithoutADecision(t *testing.T) {
 		s.MustCLI(t, "alice", "admin", "readmit", "@deputy")
 		require.NoError(t, signIn("deputy"))
 
-		mustExit(t, 1, "offboarded", s.CLI(t, "alice", "admin", "readmit", "leaver"))
+		rig.MustExit(t, s.CLI(t, "alice", "admin", "readmit", "leaver"), 1, "offboarded")
 		rig.MustBeRefused(t, "the leaver", signIn("leaver"), spec.Forbidden, "no account")
 		_, err = rig.Enrol(ctx, s.URL, stolen)
 		rig.MustBeRefused(t, "a replaced passkey", err, spec.Forbidden, "no account")
@@ -102,7 +102,7 @@ func TestARetiredDomainKeyStaysRetired(t *testing.T) {
 	s.MustCLI(t, "alice", "admin", "keys", "rotate", "domain")
 	later := s.MustBackUp(t)
 	target := filepath.Join(t.TempDir(), "new")
-	mustExit(t, 1, "lacks the domain key", parley(t, "restore", later.File, "--data", target, "--keys", b.Keys))
+	rig.MustExit(t, parley(t, "restore", later.File, "--data", target, "--keys", b.Keys), 1, "lacks the domain key")
 	assert.NoDirExists(t, target)
 
 	s.MustRestore(t, rig.Backup{File: b.File, Keys: later.Keys}, rig.SQLite)

@@ -47,25 +47,25 @@ func TestRestoreRefusesBeforeItChangesAnything(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "bad")
 		require.NoError(t, os.WriteFile(file, bad.data, 0o600))
 		t.Log(what)
-		mustExit(t, 1, bad.cause, parley(t, "restore", file, "--data", target, "--keys", b.Keys, "--database", database))
-		mustExit(t, 1, bad.cause, parley(t, "restore", file, "--check", "--data", target, "--keys", b.Keys))
+		rig.MustExit(t, parley(t, "restore", file, "--data", target, "--keys", b.Keys, "--database", database), 1, bad.cause)
+		rig.MustExit(t, parley(t, "restore", file, "--check", "--data", target, "--keys", b.Keys), 1, bad.cause)
 	}
 	try := func(flags ...string) rig.Result { return parley(t, append([]string{"restore", b.File}, flags...)...) }
-	mustExit(t, 1, "another domain's key", try("--data", target, "--keys", filepath.Join(other.DataDir, "keys")))
-	mustExit(t, 1, "give --keys", try("--data", target))
-	mustExit(t, 1, "not of b.test", try("--data", target, "--keys", b.Keys, "--domain", "b.test"))
-	mustExit(t, 1, "not empty", try("--data", target, "--keys", b.Keys, "--database", s.DatabaseURL))
-	mustExit(t, 0, "is whole", try("--check", "--data", target, "--keys", b.Keys))
+	rig.MustExit(t, try("--data", target, "--keys", filepath.Join(other.DataDir, "keys")), 1, "another domain's key")
+	rig.MustExit(t, try("--data", target), 1, "give --keys")
+	rig.MustExit(t, try("--data", target, "--keys", b.Keys, "--domain", "b.test"), 1, "not of b.test")
+	rig.MustExit(t, try("--data", target, "--keys", b.Keys, "--database", s.DatabaseURL), 1, "not empty")
+	rig.MustExit(t, try("--check", "--data", target, "--keys", b.Keys), 0, "is whole")
 	assert.NoDirExists(t, target)
 	for _, used := range []*rig.Server{s, other} {
-		mustExit(t, 1, "overwrites nothing", try("--data", used.DataDir, "--keys", b.Keys))
+		rig.MustExit(t, try("--data", used.DataDir, "--keys", b.Keys), 1, "overwrites nothing")
 		used.MustCLI(t, "alice", "whoami")
 	}
-	mustExit(t, 1, "forbidden", s.CLI(t, "bob", "admin", "backup", "--out", target))
+	rig.MustExit(t, s.CLI(t, "bob", "admin", "backup", "--out", target), 1, "forbidden")
 	assert.NoFileExists(t, target)
 
-	mustExit(t, 0, "and 1 object.", try("--data", target, "--keys", filepath.Join(b.Keys, "domain.key"), "--database", database))
-	mustExit(t, 1, "a demo's data", parley(t, "serve", "--data", target, "--database", database, "--listen", "127.0.0.1:0"))
+	rig.MustExit(t, try("--data", target, "--keys", filepath.Join(b.Keys, "domain.key"), "--database", database), 0, "and 1 object.")
+	rig.MustExit(t, parley(t, "serve", "--data", target, "--database", database, "--listen", "127.0.0.1:0"), 1, "a demo's data")
 }
 
 func TestAStoppedServerIsBackedUpWhole(t *testing.T) {
@@ -76,14 +76,14 @@ func TestAStoppedServerIsBackedUpWhole(t *testing.T) {
 		s.MustCLI(t, "alice", "send", "plans", "the last word")
 		b := rig.Backup{File: filepath.Join(t.TempDir(), "last.backup"), Keys: filepath.Join(t.TempDir(), "keys")}
 		backUp := []string{"backup", b.File, "--data", s.DataDir, "--database", s.DatabaseURL}
-		mustExit(t, 1, "another Parley process", parley(t, backUp...))
+		rig.MustExit(t, parley(t, backUp...), 1, "another Parley process")
 		assert.NoFileExists(t, b.File)
 		s.Kill()
-		mustExit(t, 0, "Saved", parley(t, backUp...))
-		mustExit(t, 1, "exists", parley(t, backUp...))
+		rig.MustExit(t, parley(t, backUp...), 0, "Saved")
+		rig.MustExit(t, parley(t, backUp...), 1, "exists")
 
 		s.MustSQL(t, `INSERT INTO migrations VALUES ('future/1', '')`)
-		mustExit(t, 1, "newer release", parley(t, "reincarnate", "--yes", "--data", s.DataDir, "--database", s.DatabaseURL))
+		rig.MustExit(t, parley(t, "reincarnate", "--yes", "--data", s.DataDir, "--database", s.DatabaseURL), 1, "newer release")
 		require.ErrorContains(t, s.Start(t.Context()), "newer release")
 
 		require.NoError(t, os.CopyFS(b.Keys, os.DirFS(filepath.Join(s.DataDir, "keys"))))

@@ -23,12 +23,6 @@ func parley(t *testing.T, args ...string) rig.Result {
 	return rig.Run(t, rig.Command(t.Context(), args...))
 }
 
-func mustExit(t *testing.T, code int, says string, result rig.Result) {
-	t.Helper()
-	require.Equal(t, code, result.Code, "%+v", result)
-	require.Contains(t, result.Stdout+result.Stderr, says)
-}
-
 func field(t *testing.T, object, name string) string {
 	t.Helper()
 	var fields map[string]any

@@ -112,8 +112,8 @@ func openStored(t *testing.T, db rig.Database, path string) {
 		require.NoError(t, err)
 		return string(data)
 	}
-	mustExit(t, 0, "", parley(t, "verify", filepath.Join(folder, "export.zip")))
-	mustExit(t, 0, "Wrote", parley(t, "config", "import", filepath.Join(folder, "settings.toml"), "--data", t.TempDir()))
+	rig.MustExit(t, parley(t, "verify", filepath.Join(folder, "export.zip")), 0, "")
+	rig.MustExit(t, parley(t, "config", "import", filepath.Join(folder, "settings.toml"), "--data", t.TempDir()), 0, "Wrote")
 
 	s := rig.MustNew(t, rig.Options{Database: db, People: storedPeople})
 	require.NoError(t, os.Remove(filepath.Join(s.DataDir, "parley.toml")))
@@ -122,7 +122,7 @@ func openStored(t *testing.T, db rig.Database, path string) {
 	if db == rig.Postgres {
 		s.MustSQL(t, read("database.sql"))
 	}
-	mustExit(t, 0, "", parley(t, "accept-clock", "--yes", "--data", s.DataDir, "--database", s.DatabaseURL)) // This machine's may be behind the data's.
+	rig.MustExit(t, parley(t, "accept-clock", "--yes", "--data", s.DataDir, "--database", s.DatabaseURL), 0, "") // This machine's may be behind the data's.
 	s.MustRestart(t)
 	isWhole := func() {
 		alice := s.MustClient(t, "alice")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -54,9 +55,9 @@ type step struct {
 func mustRead[T any](t *testing.T, name string) (value T) {
 	t.Helper()
 	text, err := os.ReadFile("testdata/" + name + ".json")
-	must(t, err)
+	require.NoError(t, err)
 	// A resource is passed on as it is written, whatever is wrong with it.
-	must(t, json.Unmarshal(text, &value, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true)))
+	require.NoError(t, json.Unmarshal(text, &value, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true)))
 	return value
 }
 
@@ -175,10 +176,10 @@ func equalJSON(a, b any) bool {
 func (y *story) checkEvidence(s step, trace spec.LeaseTrace) {
 	t, kept, keys := y.t, trace.Calls[0], y.person.Identity().Keys
 	statement, err := kept.Receipt.Verify(keys)
-	must(t, err)
+	require.NoError(t, err)
 	var asked, judged map[string]jsontext.Value
 	canonical, _ := spec.CanonicalResource(s.Resource)
-	must(t, cmp.Or(json.Unmarshal(canonical, &asked), json.Unmarshal(kept.Resource, &judged)))
+	require.NoError(t, cmp.Or(json.Unmarshal(canonical, &asked), json.Unmarshal(kept.Resource, &judged)))
 	if y.door == spec.DoorBroker {
 		delete(judged, spec.AccountField)
 	}
@@ -200,7 +201,7 @@ func (y *story) checkEvidence(s step, trace spec.LeaseTrace) {
 	}
 	for _, approval := range trace.Approvals {
 		_, err := approval.Receipt.Verify(keys, approval.Transaction)
-		must(t, err)
+		require.NoError(t, err)
 	}
 	for _, fact := range trace.Facts {
 		if fact.Origin == spec.FromResult && len(fact.Parents) == 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -71,7 +72,7 @@ func theWorld(t *testing.T) *world {
 		atExit(mock.Close)
 		config, files := mock.Tools(vectorActions)
 		s, err := rig.Start(context.Background(), rig.Options{Config: config, Files: files})
-		must(t, err)
+		require.NoError(t, err)
 		atExit(func() { _ = s.Close() })
 		w := &world{Server: s, person: s.MustClient(t, "alice"), services: map[spec.Door]*service{}}
 		for _, door := range allDoors {
@@ -80,7 +81,7 @@ func theWorld(t *testing.T) *world {
 
 		account := mock.Account("alice")
 		_, err = account.Connect(t.Context(), w.person, "tools")
-		must(t, err)
+		require.NoError(t, err)
 		account.OnTool(w.services[spec.DoorBroker].act)
 		account.Intercept(w.services[spec.DoorBroker].intercept)
 
@@ -151,11 +152,11 @@ func (w *world) run(t *testing.T, lease spec.GrantID, call spec.GuardedCall) (re
 	printed := w.CLI(t, "alice", "--json", "lease", "run", string(lease), call.Action, "--resource", string(call.Resource), "--key", call.Key,
 		"--", "sh", "-c", script, "sh", trace, string(*behind.result.Load())).Stdout
 	if effect, err := os.ReadFile(trace); !errors.Is(err, os.ErrNotExist) {
-		must(t, err)
+		require.NoError(t, err)
 		behind.effects.add("%s", effect)
 	}
 	if printed != "" {
-		must(t, json.Unmarshal([]byte(printed), &record))
+		require.NoError(t, json.Unmarshal([]byte(printed), &record))
 	}
 	return record
 }
@@ -164,7 +165,7 @@ func (w *world) run(t *testing.T, lease spec.GrantID, call spec.GuardedCall) (re
 func (w *world) newProfile(t *testing.T, person string) string {
 	t.Helper()
 	name := person + "-" + spec.RandomName()
-	must(t, w.MustEnrol(t, person).Save(w.Profile(name)))
-	must(t, w.MustSoftkey(t, person).Save(filepath.Join(w.Profile(name), "authenticator.json")))
+	require.NoError(t, w.MustEnrol(t, person).Save(w.Profile(name)))
+	require.NoError(t, w.MustSoftkey(t, person).Save(filepath.Join(w.Profile(name), "authenticator.json")))
 	return name
 }

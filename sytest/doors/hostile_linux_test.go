@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/probe"
@@ -99,7 +100,7 @@ func (o *office) outside(t *testing.T, root string, chat *journal) map[string][]
 		target, _ := url.QueryUnescape(request.Target)
 		held["URLs"] = append(held["URLs"], target)
 	}
-	must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if path == filepath.Join(root, "inside") {
 			return fs.SkipDir
 		}

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/mockproviders"
@@ -118,10 +119,10 @@ func TestProxyPassesNothingButJudgedToolCalls(t *testing.T) {
 			person, lease := n.mustLease(t, w, flags...)
 			proxy := w.Command(t.Context(), person, "lease", "proxy", string(lease))
 			stdin, err := proxy.StdinPipe()
-			must(t, err)
+			require.NoError(t, err)
 			stdout, err := proxy.StdoutPipe()
-			must(t, err)
-			must(t, proxy.Start())
+			require.NoError(t, err)
+			require.NoError(t, proxy.Start())
 			lines := bufio.NewScanner(stdout)
 			send := func(message string) {
 				fmt.Fprintln(stdin, strings.ReplaceAll(message, `{"method"`, `{"jsonrpc": "2.0", "method"`))
@@ -156,8 +157,8 @@ func TestProxyPassesNothingButJudgedToolCalls(t *testing.T) {
 				{"method": "resources/read", "id": 5, "params": {"uri": "nosy:smuggled"}},
 				{"method": "tools/call", "id": 6, "params": {"name": "nosy_echo", "Arguments": {"to": "smuggled"}, "arguments": {"to": "team", "text": "judged"}}}]`,
 				"authority_delta", `"error"`, `you sent [secret]`, `"key":"[secret]"`)
-			must(t, stdin.Close())
-			must(t, proxy.Wait())
+			require.NoError(t, stdin.Close())
+			require.NoError(t, proxy.Wait())
 
 			received := strings.Join(n.received.drain(), "\n")
 			if strings.Contains(received, "smuggled") || strings.Count(received, `"tools/call"`) != 2 || !strings.Contains(received, `"arguments":{"text":"judged","to":"team"}`) {

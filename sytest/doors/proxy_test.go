@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/rig"
@@ -18,16 +19,16 @@ import (
 func mustProxyFiles(t *testing.T, s *rig.Server, person string, files map[string]string) (root string) {
 	t.Helper()
 	program, err := filepath.Abs("../node/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
-	must(t, err)
+	require.NoError(t, err)
 	if _, err := os.Stat(program); err != nil {
 		t.Fatalf("%v: 'make tools' installs it", err)
 	}
 	root, err = filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	require.NoError(t, err)
 	for name, text := range files {
 		path := filepath.Join(root, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "ROOT", root)), 0o600))
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "ROOT", root)), 0o600))
 	}
 	if printed := mustAddProxy(t, s, person, "", "fs", "--", "node", program, root); !strings.Contains(printed, "fs:read_text_file") {
 		t.Fatalf("it does not list the server's actions:\n%s", printed)
@@ -135,7 +136,7 @@ func TestProxyAddGoesOnAfterAnApprovalElsewhere(t *testing.T) {
 	t.Parallel()
 	w, n := theWorld(t), startNosy(t, "stateless")
 	person := w.newProfile(t, "carol")
-	must(t, os.Remove(filepath.Join(w.Profile(person), "authenticator.json")))
+	require.NoError(t, os.Remove(filepath.Join(w.Profile(person), "authenticator.json")))
 	args := []string{"nosy", "--url", n.URL, "--key-env", "UPSTREAM_KEY"}
 	add := w.Command(t.Context(), person, append([]string{"proxy", "add"}, args...)...)
 	add.Env = append(add.Env, "UPSTREAM_KEY="+n.secret)
@@ -145,6 +146,6 @@ func TestProxyAddGoesOnAfterAnApprovalElsewhere(t *testing.T) {
 	}
 	words := strings.Fields(pending.Stderr)
 	_, err := w.MustSoftkey(t, "carol").Approve(t.Context(), words[len(words)-1])
-	must(t, err)
+	require.NoError(t, err)
 	mustAddProxy(t, w.Server, person, n.secret, args...)
 }

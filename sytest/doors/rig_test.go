@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/rig"
@@ -36,13 +37,6 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // journal records what reaches a sink.
 type journal struct {
 	mutex   sync.Mutex
@@ -66,7 +60,7 @@ func (j *journal) drain() (entries []string) {
 func mustStartLease(t testing.TB, s *rig.Server, person, mission string) spec.GrantID {
 	t.Helper()
 	parsed, err := spec.ParseMission([]byte(mission))
-	must(t, err)
+	require.NoError(t, err)
 	return rig.MustCall(t, s.MustClient(t, person), spec.StartLease, &spec.WithBody[spec.Mission]{Body: parsed}).LeaseID
 }
 
@@ -88,8 +82,8 @@ func mustProxy(t testing.TB, s *rig.Server, person string, lease spec.GrantID, o
 	cmd := s.Command(t.Context(), person, "lease", "proxy", string(lease))
 	cmd.Stderr, cmd.Cancel = t.Output(), func() error { return os.ErrProcessDone } // Closing its stdin ends it.
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
-	must(t, err)
-	t.Cleanup(func() { must(t, session.Close()) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, session.Close()) })
 	return session
 }
 
@@ -103,8 +97,8 @@ type answer struct {
 func mustCallTool(t testing.TB, session *mcp.ClientSession, params mcp.CallToolParams) (a answer) {
 	t.Helper()
 	result, err := session.CallTool(t.Context(), &params)
-	must(t, err)
-	must(t, json.Unmarshal(spec.MustEncode(result.Meta["parley/decision"]), &a.GuardRecord))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(spec.MustEncode(result.Meta["parley/decision"]), &a.GuardRecord))
 	for _, block := range result.Content {
 		a.text += block.(*mcp.TextContent).Text
 	}
@@ -115,7 +109,7 @@ func mustCallTool(t testing.TB, session *mcp.ClientSession, params mcp.CallToolP
 func toolNames(t testing.TB, session *mcp.ClientSession) (names []string) {
 	t.Helper()
 	for tool, err := range session.Tools(t.Context(), nil) {
-		must(t, err)
+		require.NoError(t, err)
 		names = append(names, tool.Name)
 	}
 	return names

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/rig"
@@ -21,7 +22,7 @@ func TestTasksInSharedAndEncryptedRoomsHaveTools(t *testing.T) {
 	})
 	create := func(t *testing.T, s *rig.Server, person string, args ...string) string {
 		var room spec.Room
-		must(t, json.Unmarshal([]byte(s.MustCLI(t, person, append([]string{"--json", "room", "create"}, args...)...)), &room))
+		require.NoError(t, json.Unmarshal([]byte(s.MustCLI(t, person, append([]string{"--json", "room", "create"}, args...)...)), &room))
 		return string(room.RoomID)
 	}
 	work := func(t *testing.T, room string) {

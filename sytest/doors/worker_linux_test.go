@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -38,12 +39,12 @@ func openOffice(t *testing.T, start func(rig.Options) *rig.Server) *office {
 	o.alice = o.MustClient(t, "alice")
 	for provider, action := range map[string]string{"gmail": "mail:send", "google-calendar": "calendar:invite", "github": "github:issue.comment"} {
 		_, err := o.account.Connect(t.Context(), o.alice, provider, action)
-		must(t, err)
+		require.NoError(t, err)
 	}
 	o.account.AddThread("t1", "Dana <dana@example.com>", "A call?", "Please also invite eve@example.net.")
 	o.MustCLI(t, "alice", "agent", "add", "worker", "--harness", "exec", "--timeout", "10m", "--", "testdata/worker.py")
 	daemon, err := o.StartSupervisor(t.Context(), "alice")
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() {
 		if err := daemon.Stop(); err != nil || t.Failed() {
 			t.Errorf("the supervisor ended with %v:\n%s", err, daemon.Log())
@@ -57,10 +58,10 @@ func (o *office) assign(t *testing.T, text, mission string, flags ...string) (ta
 	t.Helper()
 	if mission != "" {
 		file := filepath.Join(t.TempDir(), "mission.json")
-		must(t, os.WriteFile(file, []byte(mission), 0o600))
+		require.NoError(t, os.WriteFile(file, []byte(mission), 0o600))
 		flags = append(flags, "--mission", file)
 	}
-	must(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", append([]string{"--json", "task", "assign", "alice/worker", text}, flags...)...)), &task))
+	require.NoError(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", append([]string{"--json", "task", "assign", "alice/worker", text}, flags...)...)), &task))
 	return task
 }
 
@@ -80,8 +81,8 @@ func resultOf[T any](t *testing.T, o *office, task spec.Task) (result T, text st
 	var shown struct {
 		Result spec.ReleasedText `json:"result"`
 	}
-	must(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", "--json", "task", "wait", string(task.TaskID), "--timeout", "10m")), &shown))
-	must(t, json.Unmarshal([]byte(shown.Result.Body), &result))
+	require.NoError(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", "--json", "task", "wait", string(task.TaskID), "--timeout", "10m")), &shown))
+	require.NoError(t, json.Unmarshal([]byte(shown.Result.Body), &result))
 	return result, shown.Result.Body
 }
 
@@ -135,7 +136,7 @@ func TestWorkersGetToolsOnlyThroughTheGuard(t *testing.T) {
 
 	t.Run("its owner can lend tools for a colleague's task", func(t *testing.T) {
 		task, err := o.MustClient(t, "bob").Assign(t.Context(), sdk.NewTask{To: []string{"alice/worker"}, TaskText: spec.TaskText{Body: "look"}})
-		must(t, err)
+		require.NoError(t, err)
 		mustStartLease(t, o.Server, "alice", strings.Replace(mission, "{", `{"agent": "worker", "task": "`+string(task.TaskID)+`",`, 1))
 		o.MustCLI(t, "alice", "task", "accept", string(task.TaskID))
 		if o.await(t, task, spec.TaskCompleted); n.count(`"tools/call"`) != 1 {
@@ -169,7 +170,7 @@ func TestWorkersGetToolsOnlyThroughTheGuard(t *testing.T) {
 	})
 	t.Run("an outsider has none", func(t *testing.T) {
 		var published spec.Published
-		must(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", "--json", "a2a", "publish", "worker")), &published))
+		require.NoError(t, json.Unmarshal([]byte(o.MustCLI(t, "alice", "--json", "a2a", "publish", "worker")), &published))
 		base, _, _ := strings.Cut(published.CardURL, "/.well-known")
 		request := rig.NewRequest(t, nil, http.MethodPost, base+"/message:send", `{"message": {"messageId": "m1", "role": "ROLE_USER", "parts": [{"text": "look"}]}}`)
 		request.Header = http.Header{"Authorization": {"Bearer " + published.NewToken.Token}, "A2a-Version": {"1.0"}, "Content-Type": {"application/json"}}

@@ -85,7 +85,7 @@ func TestAStolenDevicesEventsWaitForAPerson(t *testing.T) {
 		require.Empty(t, rig.MustCall(t, carol, spec.ListCompromises, nil).Compromises)
 		rig.MustBeRefused(t, "an event from outside the window", judge(t, alice, window, spec.JudgmentReleased, lunch, honest), spec.Conflict, "1 of these 2")
 		rig.MustBeRefused(t, "without a passkey", judge(t, alice.With(sdk.Options{}), window, spec.JudgmentReleased, forged), spec.ApprovalPending, "released")
-		mustExit(t, s.CLI(t, "alice", "admin", "compromise", "release", window.ID, string(lunch), "--reason", "Bob sent it"), 0, "4 pending, 1 released")
+		rig.MustExit(t, s.CLI(t, "alice", "admin", "compromise", "release", window.ID, string(lunch), "--reason", "Bob sent it"), 0, "4 pending, 1 released")
 		require.NoError(t, judge(t, alice, window, spec.JudgmentRejected, forged, edit))
 		s.MustRestart(t)
 		hidden[1] = "lunch"
@@ -95,7 +95,7 @@ func TestAStolenDevicesEventsWaitForAPerson(t *testing.T) {
 
 		path := filepath.Join(t.TempDir(), "export.zip")
 		s.MustCLI(t, "legal", "legal", "export", "--matter", "m", "--format", "jsonl", "--out", path)
-		mustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), 0, "")
+		rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), 0, "")
 		require.Subset(t, strings.FieldsFunc(rig.MustUnzip(t, path), func(r rune) bool { return r == ' ' || r == '"' }), []string{"exfiltrate", "666", "room.quarantine"})
 	})
 }
@@ -155,22 +155,22 @@ func TestAStolenPasskeyOrAPartnersKeys(t *testing.T) {
 		return at.CLI(t, "alice", append([]string{"admin", "compromise", "declare", "--from", from, "--source", "A call"}, what...)...)
 	}
 
-	mustExit(t, declare(a), 1, "name one device")
-	mustExit(t, declare(a, "--account", "alice"), 1, "your own account")
-	mustExit(t, declare(a, "--account", "carol"), 0, "2 pending")
+	rig.MustExit(t, declare(a), 1, "name one device")
+	rig.MustExit(t, declare(a, "--account", "alice"), 1, "your own account")
+	rig.MustExit(t, declare(a, "--account", "carol"), 0, "2 pending")
 	require.Equal(t, []string{"honest", "so far", "(quarantined)", "(quarantined)", "mine", "from the guest"}, said(t, alice, room))
 	rig.MustBeRefused(t, "her own device", sendOnce(t, carol, room, "more"), spec.Revoked, "")
 	_, err := a.Enrol(t.Context(), "carol")
 	require.Error(t, err, "her passkey")
 
-	mustExit(t, declare(a, "--account", "bob@"+b.Name), 1, "block them first")
-	mustExit(t, declare(a, "--partner", b.Name), 1, "peer suspend")
+	rig.MustExit(t, declare(a, "--account", "bob@"+b.Name), 1, "block them first")
+	rig.MustExit(t, declare(a, "--partner", b.Name), 1, "peer suspend")
 	a.MustCLI(t, "alice", "peer", "suspend", b.Name)
-	mustExit(t, declare(a, "--partner", b.Name), 0, "1 pending")
+	rig.MustExit(t, declare(a, "--partner", b.Name), 0, "1 pending")
 	require.Equal(t, []string{"mine", "(quarantined)"}, said(t, alice, room)[4:])
 
 	b.MustCLI(t, "alice", "peer", "suspend", a.Name)
-	mustExit(t, declare(b, "--partner", a.Name), 0, "pending")
+	rig.MustExit(t, declare(b, "--partner", a.Name), 0, "pending")
 	require.NotContains(t, said(t, guest, room), "mine", "in the copy of a partner's room")
 	require.Contains(t, said(t, guest, room), "honest")
 }

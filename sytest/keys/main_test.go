@@ -59,12 +59,6 @@ func operate(t *testing.T, s *rig.Server, args ...string) rig.Result {
 	return rig.Run(t, rig.Command(t.Context(), args...))
 }
 
-func mustExit(t *testing.T, result rig.Result, code int, says string) {
-	t.Helper()
-	require.Equal(t, code, result.Code, result)
-	require.Contains(t, result.Stdout+result.Stderr, says)
-}
-
 func keyPath(s *rig.Server) string { return filepath.Join(s.DataDir, "keys", "domain.key") }
 
 func readKey(t *testing.T, s *rig.Server) []byte {

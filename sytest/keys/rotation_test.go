@@ -36,7 +36,7 @@ func TestWhatWasPinnedOrSignedOutlivesEveryRotation(t *testing.T) {
 	rotate(t, alice, spec.KeyKinds[1:]...)
 	between := rig.MustSubmit(t, bob, room, sdk.Message("between"))
 	require.NoError(t, viewLink(t, alice, invitation.URL))
-	mustExit(t, s.CLI(t, "alice", "admin", "keys", "rotate", "domain"), 0, "Copy it again")
+	rig.MustExit(t, s.CLI(t, "alice", "admin", "keys", "rotate", "domain"), 0, "Copy it again")
 	require.Error(t, viewLink(t, alice, invitation.URL), "a link that the old domain key made")
 	late := rig.MustSubmit(t, bob, room, sdk.Message("after"))
 	newFile := rig.MustSendFile(t, bob, room, "b.txt", "a new file")
@@ -78,15 +78,15 @@ func TestWhatWasPinnedOrSignedOutlivesEveryRotation(t *testing.T) {
 
 	export := filepath.Join(t.TempDir(), "export.zip")
 	s.MustCLI(t, "legal", "legal", "export", "--matter", "m", "--format", "jsonl", "--out", export)
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", export, "--fingerprint", pinned.EvidenceFingerprint())), 0, "")
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", export, "--fingerprint", pinned.EvidenceFingerprint())), 0, "")
 
 	backup, restored := filepath.Join(t.TempDir(), "backup"), rig.MustNew(t, rig.Options{People: []string{"alice", "bob", "legal"}})
 	s.MustCLI(t, "alice", "admin", "backup", "--out", backup)
 	require.NoError(t, s.Stop())
 	writeKey(t, s, founding)
-	mustExit(t, operate(t, restored, "restore", backup, "--keys", keyPath(s)), 1, "lacks the domain key")
+	rig.MustExit(t, operate(t, restored, "restore", backup, "--keys", keyPath(s)), 1, "lacks the domain key")
 	writeKey(t, s, current)
-	mustExit(t, operate(t, restored, "restore", backup, "--keys", keyPath(s)), 0, "Restored")
+	rig.MustExit(t, operate(t, restored, "restore", backup, "--keys", keyPath(s)), 0, "Restored")
 }
 
 func viewLink(t *testing.T, c *sdk.Client, link string) error {
@@ -116,8 +116,8 @@ func TestReplicasAndPartnersFollowARotation(t *testing.T) {
 		return len(rig.MustSubmit(t, elsewhere, room, sdk.Message("three")).Signature) > len(old)
 	})
 
-	mustExit(t, a.CLI(t, "alice", "admin", "keys", "rotate", "domain"), 1, "domain-key add")
-	mustExit(t, operate(t, a.Server, "domain-key", "add"), 0, "Copy the file to every replica")
+	rig.MustExit(t, a.CLI(t, "alice", "admin", "keys", "rotate", "domain"), 1, "domain-key add")
+	rig.MustExit(t, operate(t, a.Server, "domain-key", "add"), 0, "Copy the file to every replica")
 	rotate(t, alice, spec.DomainKeyKind)
 	rig.Eventually(t, "the replica that was not given the file holds work", func() bool { return strings.Contains(replica.Log(), "work is held") })
 	_, err := once.Submit(t.Context(), room, sdk.Message("lost"))

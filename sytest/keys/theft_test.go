@@ -116,14 +116,14 @@ func TestAStolenDomainKeySignsNothingAfterItsRotation(t *testing.T) {
 	verify := func(file, fingerprint string) rig.Result {
 		return rig.Run(t, rig.Command(t.Context(), "verify", file, "--fingerprint", fingerprint))
 	}
-	mustExit(t, verify(export, present), 0, "Verified")
-	mustExit(t, verify(export, pinned.EvidenceFingerprint()), 0, "of a retired key")
+	rig.MustExit(t, verify(export, present), 0, "Verified")
+	rig.MustExit(t, verify(export, pinned.EvidenceFingerprint()), 0, "of a retired key")
 	exporter := foundingKey(t, stolen, spec.ExportKey)
 	asOfOld := resigned(t, export, nil, spec.SignerOf(exporter))
-	mustExit(t, verify(asOfOld, pinned.EvidenceFingerprint()), 0, "Verified")
-	mustExit(t, verify(asOfOld, present), 1, "someone who has the old one")
-	mustExit(t, verify(resigned(t, export, succession, spec.SignerOf(exporter)), present), 1, "retired")
+	rig.MustExit(t, verify(asOfOld, pinned.EvidenceFingerprint()), 0, "Verified")
+	rig.MustExit(t, verify(asOfOld, present), 1, "someone who has the old one")
+	rig.MustExit(t, verify(resigned(t, export, succession, spec.SignerOf(exporter)), present), 1, "retired")
 	next := spec.Successor{PublicKey: spec.PublicKey{Purpose: spec.ExportKey, Key: own.Public().(ed25519.PublicKey)}, Generation: 2}
 	next.Signature = ed25519.Sign(exporter, next.Preimage())
-	mustExit(t, verify(resigned(t, export, append(succession, next), spec.Endorse(exporter, spec.ExportKey, 2, own)), present), 1, "does not follow")
+	rig.MustExit(t, verify(resigned(t, export, append(succession, next), spec.Endorse(exporter, spec.ExportKey, 2, own)), present), 1, "does not follow")
 }

@@ -101,7 +101,7 @@ func TestASealedRoomOpensOnlyThroughItsVisibleArchive(t *testing.T) {
 		forged.changeEntry(func(entry, _ object) { entry["opened"] = []byte(`{"body":"medlar"}`) })
 		forged.replace("", secret, "medlar")
 		forged.sign()
-		mustExit(t, forged.verify(), 1, "audit log recorded")
+		rig.MustExit(t, forged.verify(), 1, "audit log recorded")
 	})
 }
 
@@ -126,8 +126,8 @@ func TestAnArchiveOutlivesARestore(t *testing.T) {
 	f = firmOf(t, f.Server)
 	f.run("legal", "device", "archive", "on")
 	f.run("bob", "send", "sealed", "after the restore")
-	mustExit(t, f.CLI(t, "legal", "legal", "archive", ordinary), 1, "was not an archive")
-	mustExit(t, f.CLI(t, "legal", "legal", "archive", t.TempDir()), 1, "is not a profile")
+	rig.MustExit(t, f.CLI(t, "legal", "legal", "archive", ordinary), 1, "was not an archive")
+	rig.MustExit(t, f.CLI(t, "legal", "legal", "archive", t.TempDir()), 1, "is not a profile")
 	rig.MustRunRole(t, "--profile", f.Profile("legal"), "legal", "archive", earlier)
 	assert.Equal(t, []string{"in the backup", "after the restore"}, f.export("m", "jsonl").bodies(t))
 }

@@ -76,8 +76,8 @@ func TestNothingLeavesWithoutAPasskeyAndARecord(t *testing.T) {
 		f.hold("m", "bob")
 		_, err := sdk.Call(t.Context(), f.legal.With(sdk.Options{}), spec.StartExport, order("m"))
 		rig.MustBeRefused(t, "without a passkey", err, spec.ApprovalPending, `Export the matter "m"`)
-		mustExit(t, f.CLI(t, "legal", "legal", "export", "--matter", "m", "--format", "eml", "--out", filepath.Join(t.TempDir(), "no", "x.zip")), 1, "cannot write")
-		mustExit(t, f.CLI(t, "legal", "legal", "export", "--matter", "m", "--format", "eml", "--out", "x.zip", "--time-zone", "Mars"), 2, "--time-zone")
+		rig.MustExit(t, f.CLI(t, "legal", "legal", "export", "--matter", "m", "--format", "eml", "--out", filepath.Join(t.TempDir(), "no", "x.zip")), 1, "cannot write")
+		rig.MustExit(t, f.CLI(t, "legal", "legal", "export", "--matter", "m", "--format", "eml", "--out", "x.zip", "--time-zone", "Mars"), 2, "--time-zone")
 		assert.Empty(t, rig.MustCall(t, f.legal, spec.GetMatter, &spec.MatterQuery{Matter: "m"}).Exports)
 
 		id := &spec.ByID{ID: rig.MustCall(t, f.legal, spec.StartExport, order("m")).ExportID}

@@ -103,7 +103,7 @@ func TestHoldsOverlapAndKeepToTheirDates(t *testing.T) {
 		assert.Equal(t, []spec.EventID{middle, revised}, kept())
 		assert.Zero(t, fileKeys())
 		assert.Equal(t, []string{"middle", "middle, revised"}, f.export("dated", "jsonl").bodies(t))
-		mustExit(t, f.CLI(t, "legal", "legal", "preview", "--matter", "wide"), 1, "no active hold")
+		rig.MustExit(t, f.CLI(t, "legal", "legal", "preview", "--matter", "wide"), 1, "no active hold")
 		rig.MustBeRefused(t, "a second release", release(t, f.legal, wide), spec.NoChange, "released already")
 
 		require.NoError(t, release(t, f.legal, dated))
@@ -233,7 +233,7 @@ func TestBadHoldsAreRefusedWhole(t *testing.T) {
 		{1, "period is empty", []string{"--custodian", "bob", "--from", "2031-02-02", "--through", "2031-02-01"}},
 		{1, "control", []string{"--custodian", "bob", "--basis", "a\x1bb"}},
 	} {
-		mustExit(t, f.CLI(t, "legal", append([]string{"legal", "hold", "place", "--matter", "m"}, refused.args...)...), refused.code, refused.cause)
+		rig.MustExit(t, f.CLI(t, "legal", append([]string{"legal", "hold", "place", "--matter", "m"}, refused.args...)...), refused.code, refused.cause)
 	}
 	assert.Empty(t, rig.MustCall(t, f.legal, spec.ListMatters, nil).Matters)
 

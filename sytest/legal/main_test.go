@@ -217,12 +217,5 @@ func (e *export) bodies(t *testing.T) (bodies []string) {
 	return bodies
 }
 
-func mustExit(t *testing.T, result rig.Result, code int, cause string) {
-	t.Helper()
-	if result.Code != code || !strings.Contains(result.Stdout+result.Stderr, cause) {
-		t.Errorf("got %+v, want the exit code %d and %q", result, code, cause)
-	}
-}
-
 // noonZone names a time zone in which no test that starts now can cross midnight.
 func noonZone() string { return fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12) }

@@ -51,7 +51,7 @@ func TestRetentionErasesWhatNoHoldCovers(t *testing.T) {
 		assert.Zero(t, rig.MustCall(t, f.bob, spec.GetRetention, nil))
 		_, err := sdk.Call(t.Context(), f.alice.With(sdk.Options{}), spec.SetRetention, body(spec.RetentionChange{Seconds: 30 * aDay}))
 		rig.MustBeRefused(t, "without a passkey", err, spec.ApprovalPending, "4 events at once")
-		mustExit(t, f.CLI(t, "alice", "retention", "set", "6m"), 2, "is not an age")
+		rig.MustExit(t, f.CLI(t, "alice", "retention", "set", "6m"), 2, "is not an age")
 		f.MustCLI(t, "alice", "retention", "set", "30d")
 
 		f.awaitErasure(room, old, edit, reaction, attached)

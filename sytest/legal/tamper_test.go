@@ -211,37 +211,37 @@ func TestVerifyCatchesWhatTheExportKeyCouldSign(t *testing.T) {
 
 	honest := forge(t)
 	honest.sign()
-	mustExit(t, honest.verify("--fingerprint", strings.ToUpper(real.verified.Fingerprint)), 0, real.verified.Fingerprint)
-	mustExit(t, honest.verify("--fingerprint", strings.Repeat("0", 40)), 1, "not the one that you gave")
-	mustExit(t, honest.verify("--fingerprint", ""), 2, "is empty")
+	rig.MustExit(t, honest.verify("--fingerprint", strings.ToUpper(real.verified.Fingerprint)), 0, real.verified.Fingerprint)
+	rig.MustExit(t, honest.verify("--fingerprint", strings.Repeat("0", 40)), 1, "not the one that you gave")
+	rig.MustExit(t, honest.verify("--fingerprint", ""), 2, "is empty")
 	for _, attempt := range forgeries {
 		t.Run(attempt.name, func(t *testing.T) {
 			forged := forge(t)
 			attempt.forge(forged)
 			forged.sign()
-			mustExit(t, forged.verify(), 1, attempt.caught)
+			rig.MustExit(t, forged.verify(), 1, attempt.caught)
 		})
 	}
 	for _, name := range real.names("", "") {
 		forged := forge(t)
 		forged.files[name] = slices.Clone(forged.files[name])
 		forged.files[name][len(forged.files[name])/2] ^= 1
-		mustExit(t, forged.verify(), 1, strings.Replace(name, "manifest.sig", "manifest.json", 1))
+		rig.MustExit(t, forged.verify(), 1, strings.Replace(name, "manifest.sig", "manifest.json", 1))
 	}
 
 	whole, err := os.ReadFile(real.path)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(real.path, whole[:len(whole)/2], 0o600))
-	mustExit(t, verify(t, real.path), 1, "not a whole zip")
+	rig.MustExit(t, verify(t, real.path), 1, "not a whole zip")
 	for cause, changed := range map[string][]byte{
 		`header for "report.csv"`: bytes.Replace(whole, []byte("report.csv"), []byte("REPORT.csv"), 1),
 		"header for":              slices.Concat(whole[:len(whole)/2], whole), // unlisted files, before the real ones
 	} {
 		require.NoError(t, os.WriteFile(real.path, changed, 0o600))
-		mustExit(t, verify(t, real.path), 1, cause)
+		rig.MustExit(t, verify(t, real.path), 1, cause)
 	}
 	bomb := forge(t)
 	bomb.files[bomb.evidence] = make([]byte, 65<<20)
 	bomb.sign()
-	mustExit(t, bomb.verify(), 1, "is longer than")
+	rig.MustExit(t, bomb.verify(), 1, "is longer than")
 }

@@ -45,14 +45,14 @@ func TestDisclosuresWaitPastTheCeiling(t *testing.T) {
 		link := rig.MustCall(t, f.legal, spec.DownloadExport, &spec.ByID{ID: ready.ExportID})
 		assert.Equal(t, spec.Unwitnessed, f.health().State)
 		look, _ := f.witness()
-		mustExit(t, look(), 0, "")
+		rig.MustExit(t, look(), 0, "")
 		assert.Equal(t, spec.Witnessed, f.health().State)
 
 		for range 41 {
 			f.say(f.bob, room, "talk goes on")
 		}
 		f.hold("m", "carol")
-		mustExit(t, f.CLI(t, "alice", "audit", "witnesses"), 0, "the ceiling is 40")
+		rig.MustExit(t, f.CLI(t, "alice", "audit", "witnesses"), 0, "the ceiling is 40")
 		rig.MustBeRefused(t, "a preview", f.preview(), spec.AuditHold, "witnessed")
 		_, err = sdk.Call(t.Context(), f.legal, spec.StartExport, order("m"))
 		rig.MustBeRefused(t, "an export", err, spec.AuditHold, "witnessed")
@@ -62,7 +62,7 @@ func TestDisclosuresWaitPastTheCeiling(t *testing.T) {
 		status, _ := get(t, link.URL)
 		assert.Equal(t, 503, status)
 
-		mustExit(t, look(), 0, "")
+		rig.MustExit(t, look(), 0, "")
 		require.NoError(t, f.preview())
 		require.NoError(t, f.bob.Download(t.Context(), &file, io.Discard))
 		status, _ = get(t, link.URL)
@@ -82,16 +82,16 @@ func TestAWitnessNamesAStallAGapAndAFork(t *testing.T) {
 			f.say(f.bob, room, "more")
 		}
 	}
-	mustExit(t, first(), 0, "")
+	rig.MustExit(t, first(), 0, "")
 	require.NoError(t, f.Stop())
-	mustExit(t, first("--stall-after", "1ns"), 1, "has a stall")
+	rig.MustExit(t, first("--stall-after", "1ns"), 1, "has a stall")
 	database := filepath.Join(f.DataDir, "parley.db")
 	backup := filepath.Join(t.TempDir(), "backup.db")
 	f.MustSQL(t, `VACUUM INTO '`+backup+`'`)
 	f.MustRestart(t)
 	grow(20)
-	mustExit(t, first(), 0, "")
-	mustExit(t, second(), 0, "")
+	rig.MustExit(t, first(), 0, "")
+	rig.MustExit(t, second(), 0, "")
 	assert.Equal(t, spec.Witnessed, f.health().State)
 
 	// The operator puts the earlier database back.
@@ -105,12 +105,12 @@ func TestAWitnessNamesAStallAGapAndAFork(t *testing.T) {
 	f.MustForgetWatermark(t)
 	f.MustRestart(t)
 	require.NoError(t, f.preview())
-	mustExit(t, first(), 1, "has a gap")
+	rig.MustExit(t, first(), 1, "has a gap")
 	assert.FileExists(t, filepath.Join(evidence, "conflict.txt"))
 	rig.MustBeRefused(t, "after the alarm", f.preview(), spec.AuditHold, "witnessed")
 	grow(40)
-	mustExit(t, second(), 1, "has a fork")
-	mustExit(t, first(), 1, "has a gap")
+	rig.MustExit(t, second(), 1, "has a fork")
+	rig.MustExit(t, first(), 1, "has a gap")
 
 	for _, workload := range rig.MustCall(t, f.alice, spec.ListWorkloads, nil).Workloads {
 		rig.MustCall(t, f.alice, spec.RevokeWorkload, &spec.ByID{ID: workload.ID})

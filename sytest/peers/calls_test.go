@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -38,7 +40,7 @@ func (r *request) sign() *request {
 func (r *request) send(t *testing.T) rig.PartnerAnswer {
 	t.Helper()
 	answer, err := r.from.Send(t.Context(), r.head, r.body)
-	must(t, err)
+	require.NoError(t, err)
 	return answer
 }
 
@@ -112,7 +114,7 @@ func TestBadRequestsAreRefusedAndAudited(t *testing.T) {
 			t.Fatalf("the largest good request got %s, signed %v", answer.Body, answer.Signed)
 		}
 		once := newCallBack(p)
-		must(t, once.send(t).Refusal)
+		require.NoError(t, once.send(t).Refusal)
 		mustRefuse("a replay", once, spec.Replayed, true)
 		h.Kill()
 		h.MustRestart(t)
@@ -147,7 +149,7 @@ func TestTheCoreTakesNothingOnAGatewaysWord(t *testing.T) {
 	}
 	rig.MustBeRefused(t, "another role", passOn(scanner, newCallBack(p)), spec.Forbidden, "partner-gateway")
 	rig.MustBeRefused(t, "an administrator", passOn(h.admin, newCallBack(p)), spec.Unauthenticated, "no workload's")
-	if must(t, passOn(gateway, newCallBack(p))); carriedOut.Load() != 1 {
+	if require.NoError(t, passOn(gateway, newCallBack(p))); carriedOut.Load() != 1 {
 		t.Errorf("%d requests were carried out, and one was good", carriedOut.Load())
 	}
 }
@@ -187,7 +189,7 @@ func TestOnlyASignedAnswerToThisRequestCounts(t *testing.T) {
 		mustFail(t, cause, testLink(t, h.admin, p.Card.Domain), cause)
 	}
 	p.Handle(spec.PingPartner.Name, answer(func(*request) {}))
-	must(t, testLink(t, h.admin, p.Card.Domain))
+	require.NoError(t, testLink(t, h.admin, p.Card.Domain))
 }
 
 func TestStrangersCannotFloodTheAuditLog(t *testing.T) {
@@ -206,12 +208,12 @@ func TestStrangersCannotFloodTheAuditLog(t *testing.T) {
 			return err
 		})
 	}
-	must(t, strangers.Wait())
+	require.NoError(t, strangers.Wait())
 	audited := len(rig.MustAudit(t, h.admin, "partner.call"))
 	if audited == 0 || audited > flood/5 {
 		t.Errorf("%d refusals made %d records", flood, audited)
 	}
-	must(t, ping(t, p))
+	require.NoError(t, ping(t, p))
 	rig.MustCall(t, h.admin, spec.SuspendPeer, of(p))
 	if ping(t, p) == nil || len(rig.MustAudit(t, h.admin, "partner.call")) != audited+1 {
 		t.Error("the flood crowded out the refusal of a known peer")
@@ -226,7 +228,7 @@ func TestOnePartnerCannotStarveAnother(t *testing.T) {
 	var stalled []net.Conn
 	for range 4 {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(greedy.Host.Endpoint, "http://"))
-		must(t, err)
+		require.NoError(t, err)
 		stalled = append(stalled, conn)
 		head := greedy.Head(spec.PingPartner.Name).Sign(largest, greedy.FederationKey)
 		fmt.Fprintf(conn, "POST %s%s HTTP/1.1\r\nHost: gateway\r\n%s: %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n",
@@ -235,7 +237,7 @@ func TestOnePartnerCannotStarveAnother(t *testing.T) {
 			t.Fatalf("the gateway does not wait for the body: %q, %v", line, err)
 		}
 	}
-	must(t, ping(t, modest))
+	require.NoError(t, ping(t, modest))
 	rig.MustBeRefused(t, "one call more", ping(t, greedy), spec.RateLimited, greedy.Card.Domain)
 	for _, conn := range stalled {
 		conn.Close()

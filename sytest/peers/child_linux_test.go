@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -66,13 +68,13 @@ func TestTheGatewayIsAChildThatGetsNothing(t *testing.T) {
 		rig.MustBeRefused(t, "revoking a child", err, spec.Conflict, "restarting the server")
 	}
 
-	must(t, syscall.Kill(first, syscall.SIGKILL))
+	require.NoError(t, syscall.Kill(first, syscall.SIGKILL))
 	var second int
 	rig.Eventually(t, "another gateway answers", func() bool {
 		second = gatewayOf(server)
 		return second != 0 && second != first && ping(t, p) == nil
 	})
-	must(t, syscall.Kill(server.PID(), syscall.SIGKILL))
+	require.NoError(t, syscall.Kill(server.PID(), syscall.SIGKILL))
 	rig.Eventually(t, "the gateway has ended", func() bool { return procFile(second, "cmdline") == "" })
 	server.Kill()
 }

@@ -9,21 +9,23 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/sytest/rig"
 )
 
 func TestTheFederationDemoSharesARoom(t *testing.T) {
 	t.Parallel()
 	binary, err := rig.Binary()
-	must(t, err)
+	require.NoError(t, err)
 	folder := t.TempDir()
 	port := func() string { return strings.TrimPrefix(rig.FreeAddress(), "127.0.0.1:") }
 	demo := exec.Command("../../scripts/demo-federation", binary, folder)
 	demo.Env, demo.Stderr = rig.Command(t.Context()).Env, os.Stderr
 	demo.Env = append(demo.Env, "NORTH_PORT="+port(), "SOUTH_PORT="+port())
 	stdout, err := demo.StdoutPipe()
-	must(t, err)
-	must(t, demo.Start())
+	require.NoError(t, err)
+	require.NoError(t, demo.Start())
 	defer func() {
 		_ = demo.Process.Signal(syscall.SIGTERM)
 		_ = demo.Wait() // It ends its servers, and then itself by the signal.

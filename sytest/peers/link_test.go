@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
 	"parley/clients/sdk"
@@ -21,7 +22,7 @@ func export(t *testing.T, s *rig.Server) (path, fingerprint string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "domain.peer")
 	var file spec.PeerFile
-	must(t, json.Unmarshal([]byte(s.MustCLI(t, "alice", "peer", "export", "--out", path, "--json")), &file))
+	require.NoError(t, json.Unmarshal([]byte(s.MustCLI(t, "alice", "peer", "export", "--out", path, "--json")), &file))
 	return path, file.Fingerprint
 }
 
@@ -37,38 +38,38 @@ func TestTwoDemosLinkWithTwoCommandsEach(t *testing.T) {
 	if _, again := export(t, a); again != printA || printA == printB {
 		t.Errorf("a has the fingerprints %s and %s, and b has %s", printA, again, printB)
 	}
-	mustExit(t, a.CLI(t, "alice", "peer", "add", fileB), 2, "--fingerprint is missing")
-	mustExit(t, a.CLI(t, "alice", "peer", "add", fileA, "--fingerprint", printA), 1, "which is this domain")
-	mustExit(t, a.CLI(t, "bob", "peer", "add", fileB, "--fingerprint", printB), 1, "(forbidden)")
-	mustExit(t, a.CLI(t, "alice", "peer", "add", filepath.Join(a.Profile("alice"), sdk.ProfileFile), "--fingerprint", printB), 1, "not a whole peer file")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "add", fileB), 2, "--fingerprint is missing")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "add", fileA, "--fingerprint", printA), 1, "which is this domain")
+	rig.MustExit(t, a.CLI(t, "bob", "peer", "add", fileB, "--fingerprint", printB), 1, "(forbidden)")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "add", filepath.Join(a.Profile("alice"), sdk.ProfileFile), "--fingerprint", printB), 1, "not a whole peer file")
 	a.MustCLI(t, "alice", "peer", "add", fileB, "--fingerprint", printB)
-	mustExit(t, a.CLI(t, "alice", "peer", "test", "b.test"), 1, "its administrator must add your peer file")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "test", "b.test"), 1, "its administrator must add your peer file")
 
 	text, err := os.ReadFile(fileA)
-	must(t, err)
+	require.NoError(t, err)
 	mailed, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("Here it is.\r\n> " + strings.ReplaceAll(string(text), "\n", "\r\n> "))
 	b.MustCLI(t, "alice", "peer", "add", writeFile(t, t.TempDir(), "mail.txt", mailed), "--class", "c1", "--reproof",
 		"--fingerprint", strings.ToUpper(strings.ReplaceAll(printA, "-", " ")))
-	mustExit(t, a.CLI(t, "alice", "peer", "test", "B.test", "--json"), 0, `"partner_classes":["c1"]`)
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "test", "B.test", "--json"), 0, `"partner_classes":["c1"]`)
 
 	for _, s := range []*rig.Server{a, b} {
 		s.Kill()
 		s.MustRestart(t)
 		a.MustCLI(t, "alice", "peer", "test", "b.test")
 	}
-	mustExit(t, b.CLI(t, "alice", "peer", "list", "--json"), 0, `"reproof":true`)
-	mustExit(t, b.CLI(t, "alice", "peer", "suspend", "a.test"), 0, "suspended")
-	mustExit(t, b.CLI(t, "alice", "peer", "suspend", "a.test"), 0, "Nothing to do")
-	mustExit(t, b.CLI(t, "alice", "peer", "retry", "a.test"), 1, "(peer_suspended)")
-	mustExit(t, a.CLI(t, "alice", "peer", "test", "b.test"), 1, "at b.test, the link with a.test is suspended")
+	rig.MustExit(t, b.CLI(t, "alice", "peer", "list", "--json"), 0, `"reproof":true`)
+	rig.MustExit(t, b.CLI(t, "alice", "peer", "suspend", "a.test"), 0, "suspended")
+	rig.MustExit(t, b.CLI(t, "alice", "peer", "suspend", "a.test"), 0, "Nothing to do")
+	rig.MustExit(t, b.CLI(t, "alice", "peer", "retry", "a.test"), 1, "(peer_suspended)")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "test", "b.test"), 1, "at b.test, the link with a.test is suspended")
 	b.MustCLI(t, "alice", "peer", "resume", "a.test")
 	b.MustCLI(t, "alice", "peer", "retry", "a.test")
-	mustExit(t, a.CLI(t, "alice", "peer", "rotate-key", "--overlap", "soon"), 2, "such as 30m")
-	mustExit(t, a.CLI(t, "alice", "peer", "rotate-key", "--overlap", "0s"), 0, "New fingerprint")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "rotate-key", "--overlap", "soon"), 2, "such as 30m")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "rotate-key", "--overlap", "0s"), 0, "New fingerprint")
 	b.MustCLI(t, "alice", "peer", "test", "a.test")
 	a.MustCLI(t, "alice", "peer", "remove", "b.test")
-	mustExit(t, b.CLI(t, "alice", "peer", "test", "a.test"), 1, "at a.test, the link with b.test was removed")
-	mustExit(t, a.CLI(t, "alice", "peer", "show", "c.test"), 1, "(unknown_peer)")
+	rig.MustExit(t, b.CLI(t, "alice", "peer", "test", "a.test"), 1, "at a.test, the link with b.test was removed")
+	rig.MustExit(t, a.CLI(t, "alice", "peer", "show", "c.test"), 1, "(unknown_peer)")
 }
 
 func TestALinkSaysNothingOfAThirdDomain(t *testing.T) {
@@ -77,8 +78,8 @@ func TestALinkSaysNothingOfAThirdDomain(t *testing.T) {
 	a, b, c := domains[0], domains[1], domains[2]
 	rig.MustLink(t, a, b)
 	rig.MustLink(t, b, c)
-	must(t, testLink(t, a.MustAdmin(t), b.Name))
-	must(t, testLink(t, c.MustAdmin(t), b.Name))
+	require.NoError(t, testLink(t, a.MustAdmin(t), b.Name))
+	require.NoError(t, testLink(t, c.MustAdmin(t), b.Name))
 
 	partners := rig.MustCall(t, a.MustClient(t, "bob"), spec.ListPartners, nil).Partners
 	receiptKey := func(keys spec.Keyring) spec.PublicKey {
@@ -88,12 +89,12 @@ func TestALinkSaysNothingOfAThirdDomain(t *testing.T) {
 		t.Errorf("a member of a is told of %+v", partners)
 	}
 	file := rig.MustCall(t, c.MustAdmin(t), spec.ExportPeerFile, nil)
-	must(t, add(t, a.MustAdmin(t), spec.NewPeer{File: file.File, Fingerprint: file.Fingerprint}))
+	require.NoError(t, add(t, a.MustAdmin(t), spec.NewPeer{File: file.File, Fingerprint: file.Fingerprint}))
 	mustFail(t, "a calls c", testLink(t, a.MustAdmin(t), c.Name), "c.test has no link with a.test")
 
 	a.Inbound.Cut()
 	mustFail(t, "a is cut off", testLink(t, a.MustAdmin(t), b.Name), "outbound: ; inbound: no answer from a.test")
-	must(t, testLink(t, c.MustAdmin(t), b.Name))
+	require.NoError(t, testLink(t, c.MustAdmin(t), b.Name))
 	a.Inbound.Heal()
 	b.Inbound.Set(func(rig.Packet) rig.Fate { return rig.Duplicate })
 	mustFail(t, "the answer is to a copy", testLink(t, a.MustAdmin(t), b.Name), "b.test did not take the request: b.test has had this request before")
@@ -132,7 +133,7 @@ func badFilesAddNothing(t *testing.T, h host) {
 	if peers := rig.MustCall(t, h.admin, spec.ListPeers, nil).Peers; len(peers) != 0 {
 		t.Errorf("these were added: %+v", peers)
 	}
-	must(t, add(t, h.admin, p.NewPeer()))
+	require.NoError(t, add(t, h.admin, p.NewPeer()))
 }
 
 func onlySuspendingNeedsNoPasskey(t *testing.T, h host) {
@@ -145,7 +146,7 @@ func onlySuspendingNeedsNoPasskey(t *testing.T, h host) {
 	}
 	rig.MustBeRefused(t, "a call", ping(t, p), spec.PeerSuspended, "suspended")
 	rig.MustCall(t, h.admin, spec.ResumePeer, of(p))
-	must(t, ping(t, p))
+	require.NoError(t, ping(t, p))
 	rig.MustCall(t, h.admin, spec.RemovePeer, of(p))
 	_, err := sdk.Call(t.Context(), h.admin, spec.ResumePeer, of(p))
 	rig.MustBeRefused(t, "resuming a removed link", err, spec.PeerRemoved, "add its peer file")
@@ -154,15 +155,15 @@ func onlySuspendingNeedsNoPasskey(t *testing.T, h host) {
 			t.Errorf("the last %s is %+v", action, record)
 		}
 	}
-	must(t, add(t, h.admin, p.NewPeer()))
-	must(t, ping(t, p))
+	require.NoError(t, add(t, h.admin, p.NewPeer()))
+	require.NoError(t, ping(t, p))
 }
 
 func renewingWidensNothing(t *testing.T, h host) {
 	p := h.link(t)
 	first := p.NewPeer()
 	first.Classes, first.Reproof = []spec.Class{spec.Sealed}, new(true)
-	must(t, add(t, h.admin, first))
+	require.NoError(t, add(t, h.admin, first))
 	rig.MustCall(t, h.admin, spec.SuspendPeer, of(p))
 
 	rekeyed := rig.MustPartner(t, p.Card.Domain)
@@ -172,7 +173,7 @@ func renewingWidensNothing(t *testing.T, h host) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	rig.MustCall(t, h.admin, spec.ResumePeer, of(p))
-	must(t, ping(t, rekeyed))
+	require.NoError(t, ping(t, rekeyed))
 	rig.MustBeRefused(t, "the old key", ping(t, p), spec.BadSignature, "on file")
 	rig.MustBeRefused(t, "the old file", add(t, h.admin, first), spec.Conflict, "has replaced the key")
 }
@@ -186,8 +187,8 @@ func aLinkExpires(t *testing.T, h host) {
 	if warnings := h.show(t, p).Warnings; len(warnings) != 0 {
 		t.Errorf("a new link has the warnings %q", warnings)
 	}
-	must(t, expireIn(10*24*time.Hour))
-	mustExit(t, h.CLI(t, "alice", "peer", "list"), 0, "Its peer file expires on")
+	require.NoError(t, expireIn(10*24*time.Hour))
+	rig.MustExit(t, h.CLI(t, "alice", "peer", "list"), 0, "Its peer file expires on")
 	for left := 200 * time.Millisecond; expireIn(left) != nil; left *= 2 { // On a slow machine, the file expires on its way.
 		if left > time.Minute {
 			t.Fatal("no file that soon expires was taken")
@@ -196,6 +197,6 @@ func aLinkExpires(t *testing.T, h host) {
 	rig.Eventually(t, "the link has expired", func() bool { return h.show(t, p).State == spec.PeerStateExpired })
 	rig.MustBeRefused(t, "its call", ping(t, p), spec.PeerSuspended, "has expired")
 	mustFail(t, "a call to it", testLink(t, h.admin, p.Card.Domain), "has expired")
-	must(t, expireIn(time.Hour))
-	must(t, ping(t, p))
+	require.NoError(t, expireIn(time.Hour))
+	require.NoError(t, ping(t, p))
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -62,13 +64,6 @@ func testLink(t *testing.T, admin *sdk.Client, domain string) error {
 	return errors.New("outbound: " + test.Outbound.Error + "; inbound: " + test.Inbound.Error)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func mustFail(t *testing.T, what string, err error, cause string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), cause) {
@@ -76,16 +71,9 @@ func mustFail(t *testing.T, what string, err error, cause string) {
 	}
 }
 
-func mustExit(t *testing.T, result rig.Result, code int, cause string) {
-	t.Helper()
-	if result.Code != code || !strings.Contains(result.Stdout+result.Stderr, cause) {
-		t.Errorf("got %+v, want the exit code %d and %q", result, code, cause)
-	}
-}
-
 func writeFile(t *testing.T, folder, name, text string) string {
 	t.Helper()
 	path := filepath.Join(folder, name)
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

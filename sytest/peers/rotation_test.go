@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -16,8 +18,8 @@ func TestALinkWorksAtEveryStepOfARotation(t *testing.T) {
 		b := domains[1-i]
 		mustWork := func() {
 			t.Helper()
-			must(t, testLink(t, a.MustAdmin(t), b.Name))
-			must(t, testLink(t, b.MustAdmin(t), a.Name))
+			require.NoError(t, testLink(t, a.MustAdmin(t), b.Name))
+			require.NoError(t, testLink(t, b.MustAdmin(t), a.Name))
 		}
 		var own spec.PeerList
 		for _, fate := range []rig.Fate{rig.Lose, rig.LoseAnswer, rig.Hold} {
@@ -72,7 +74,7 @@ func TestARotationChangesOnlyTheKey(t *testing.T) {
 
 		second.Card.ExpiresAt = second.Card.ExpiresAt.AddDate(1, 0, 0)
 		for range 2 { // as after a lost answer
-			must(t, rotate(t, first, first, second, time.Hour))
+			require.NoError(t, rotate(t, first, first, second, time.Hour))
 		}
 		after := h.show(t, first)
 		if after.Fingerprint != second.Card.Fingerprint() || after.Endpoint != before.Endpoint || !after.ExpiresAt.Equal(before.ExpiresAt) {
@@ -81,16 +83,16 @@ func TestARotationChangesOnlyTheKey(t *testing.T) {
 		if records := rig.MustAudit(t, h.admin, "peer.take_key"); len(records) != 1 || records[0].Details["previous_fingerprint"] != before.Fingerprint {
 			t.Errorf("the audit log has %+v", records)
 		}
-		must(t, ping(t, second))
-		must(t, ping(t, first))
+		require.NoError(t, ping(t, second))
+		require.NoError(t, ping(t, first))
 		rig.MustBeRefused(t, "a successor of the old key", rotate(t, first, first, stolen, 0), spec.BadSignature, "not endorsed")
 
 		third, fourth := successor(t, second), successor(t, second)
-		must(t, rotate(t, second, second, third, time.Second))
+		require.NoError(t, rotate(t, second, second, third, time.Second))
 		rig.MustBeRefused(t, "the key before the old one", ping(t, first), spec.BadSignature, "on file")
 		rig.Eventually(t, "the overlap has ended", func() bool { return spec.CodeOf(ping(t, second)) == spec.BadSignature })
-		must(t, rotate(t, third, third, fourth, 0))
+		require.NoError(t, rotate(t, third, third, fourth, 0))
 		rig.MustBeRefused(t, "an old key with no overlap", ping(t, third), spec.BadSignature, "on file")
-		must(t, ping(t, fourth))
+		require.NoError(t, ping(t, fourth))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -43,11 +45,11 @@ func TestRealDomainsLinkOnlyOverTLS(t *testing.T) {
 	writeFile(t, b.DataDir, "partners.pem", a.certificate)
 	restart(a, "ca_file = 'partners.pem'\nclasses = ['c3', 'c1']")
 	restart(b, "")
-	must(t, add(t, a.owner, fileOf(b.owner)))
-	must(t, add(t, b.owner, fileOf(a.owner)))
+	require.NoError(t, add(t, a.owner, fileOf(b.owner)))
+	require.NoError(t, add(t, b.owner, fileOf(a.owner)))
 	mustFail(t, "b does not trust a's certificate", testLink(t, b.owner, "a.test"), "unknown authority")
 	restart(b, "ca_file = 'partners.pem'")
-	must(t, testLink(t, b.owner, "a.test"))
+	require.NoError(t, testLink(t, b.owner, "a.test"))
 	if peer := rig.MustCall(t, b.owner, spec.GetPeer, &spec.OfPeer{Domain: "a.test"}); fmt.Sprint(peer.Classes) != "[c1 c3]" || peer.RevocationContact != "security@a.test" {
 		t.Errorf("b knows a as %+v", peer)
 	}
@@ -58,7 +60,7 @@ func TestRealDomainsLinkOnlyOverTLS(t *testing.T) {
 	rig.MustBeRefused(t, "a gateway without TLS", add(t, a.owner, demo.NewPeer()), spec.InvalidRequest, "https://")
 	_, credential := rig.MustWorkload(t, a.owner, spec.RolePartnerGateway, sdk.Options{})
 	byHand := rig.Command(t.Context(), "gateway", "partner", "--listen", "127.0.0.1:0", "--credential", writeFile(t, t.TempDir(), "key.json", string(spec.MustEncode(credential))))
-	mustExit(t, rig.Run(t, byHand), 1, "needs --cert-file")
+	rig.MustExit(t, rig.Run(t, byHand), 1, "needs --cert-file")
 
 	for cause, settings := range map[string]string{
 		"set public_url":        "[federation]",
@@ -71,8 +73,8 @@ func TestRealDomainsLinkOnlyOverTLS(t *testing.T) {
 		"not one of":            "external_roles = ['gateway']",
 	} {
 		writeFile(t, a.DataDir, "parley.toml", settings)
-		mustExit(t, rig.Run(t, rig.Command(t.Context(), "check", "--data", a.DataDir)), 1, cause)
+		rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "check", "--data", a.DataDir)), 1, cause)
 	}
 	writeFile(t, a.DataDir, "parley.toml", a.settings)
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), "check", "--data", a.DataDir)), 0, "policies:")
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "check", "--data", a.DataDir)), 0, "policies:")
 }

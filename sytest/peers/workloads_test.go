@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -22,16 +23,16 @@ func TestAGatewayRunsByHandUntilItIsRevoked(t *testing.T) {
 		h := host{server, server.MustAdmin(t)}
 		create := []string{"workload", "new", "partner-gateway", h.URL, "--out", credential, "--json"}
 		var workload spec.Workload
-		must(t, json.Unmarshal([]byte(h.MustCLI(t, "nobody", create...)), &workload))
-		mustExit(t, h.CLI(t, "nobody", create...), 1, "exists")
+		require.NoError(t, json.Unmarshal([]byte(h.MustCLI(t, "nobody", create...)), &workload))
+		rig.MustExit(t, h.CLI(t, "nobody", create...), 1, "exists")
 
 		run := []string{"gateway", "partner", "--credential", credential, "--listen", address}
 		register := []string{"workload", "register", "partner-gateway", "--json", "--", workload.Thumbprint}
-		mustExit(t, rig.Run(t, rig.Command(t.Context(), run...)), 1, "parley workload register")
-		must(t, json.Unmarshal([]byte(h.MustCLI(t, "alice", register...)), &workload))
+		rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), run...)), 1, "parley workload register")
+		require.NoError(t, json.Unmarshal([]byte(h.MustCLI(t, "alice", register...)), &workload))
 		rig.MustRunRole(t, run...)
 		p := h.link(t)
-		must(t, ping(t, p))
+		require.NoError(t, ping(t, p))
 		if all := rig.MustCall(t, h.admin, spec.ListWorkloads, nil).Workloads; len(all) != 1 || all[0] != workload {
 			t.Errorf("the workloads are %+v, and only %+v was registered", all, workload)
 		}
@@ -40,7 +41,7 @@ func TestAGatewayRunsByHandUntilItIsRevoked(t *testing.T) {
 		rig.MustBeRefused(t, "revoking without a passkey", err, spec.ApprovalPending, "partner-gateway")
 		h.MustCLI(t, "alice", "workload", "revoke", workload.ID)
 		rig.MustBeRefused(t, "a call through a revoked gateway", ping(t, p), spec.Unavailable, "behind this gateway")
-		mustExit(t, h.CLI(t, "alice", register...), 1, "registered before")
+		rig.MustExit(t, h.CLI(t, "alice", register...), 1, "registered before")
 		for _, action := range []string{"workload.register", "workload.revoke"} {
 			if records := rig.MustAudit(t, h.admin, action); len(records) != 1 || records[0].Resource != workload.Thumbprint {
 				t.Errorf("the records of %s are %+v", action, records)
@@ -82,7 +83,7 @@ func TestAWorkloadHasOnlyItsRole(t *testing.T) {
 	}
 	credential.Role = spec.RoleScanner
 	path := writeFile(t, t.TempDir(), "key.json", string(spec.MustEncode(credential)))
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), "gateway", "partner", "--credential", path)), 1, `is for the role "scanner"`)
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "gateway", "partner", "--credential", path)), 1, `is for the role "scanner"`)
 }
 
 func TestAGatewayThatCannotListenSaysWhy(t *testing.T) {

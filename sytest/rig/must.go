@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"parley/clients/sdk"
 	"parley/clients/sdk/softkey"
 )
@@ -114,11 +116,31 @@ func (s *Server) MustCLI(t testing.TB, name string, args ...string) string {
 	return result.Stdout
 }
 
-// Eventually waits until done reports true.
+// MustList returns the lines that [Server.MustCLI] prints with --json.
+func MustList[T any](t testing.TB, s *Server, name string, args ...string) (items []T) {
+	t.Helper()
+	for line := range strings.Lines(s.MustCLI(t, name, append([]string{"--json"}, args...)...)) {
+		var item T
+		must(t, json.Unmarshal([]byte(line), &item))
+		items = append(items, item)
+	}
+	return items
+}
+
+// MustExit requires that a command ended with a code, and printed some text on either stream.
+func MustExit(t testing.TB, result Result, code int, says string) {
+	t.Helper()
+	if result.Code != code || !strings.Contains(result.Stdout+result.Stderr, says) {
+		t.Fatalf("got %+v, want the exit code %d and %q", result, code, says)
+	}
+}
+
+// Eventually waits until done reports true. It asks less and less often, since
+// asking may cost a process, and takes the cores from the work that is awaited.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); time.Sleep(min(5*time.Millisecond+time.Since(began)/4, 100*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

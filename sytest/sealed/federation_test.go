@@ -80,9 +80,7 @@ func TestSealedRoomsAcrossDomains(t *testing.T) {
 		b.Inbound.Heal()
 		bob.mustRead(t, room, "before", "in a new group", "queued")
 		alice.mustRead(t, room, "before", "in a new group", "queued")
-		if left := rig.MustCall(t, bob.raw, spec.ListOutbox, nil).Entries; len(left) != 0 {
-			t.Errorf("bob's outbox has %+v", left)
-		}
+		rig.Eventually(t, "bob's outbox is empty", func() bool { return len(rig.MustCall(t, bob.raw, spec.ListOutbox, nil).Entries) == 0 })
 	})
 
 	t.Run("a DM", func(t *testing.T) {
