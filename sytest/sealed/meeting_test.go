@@ -111,6 +111,7 @@ func TestAnEncryptedMeetingIsLikeAnyOtherAndTheServerHasNoneOfItsWords(t *testin
 		planted, secret := spec.RandomName(), spec.RandomName()
 		_, managed := holdMeeting(t, spec.Managed, planted, alice, bob, carol)
 		var room spec.RoomID
+		from := time.Now()
 		for _, class := range []spec.Class{spec.Restricted, spec.Sealed} {
 			var minutes string
 			room, minutes = holdMeeting(t, class, secret, alice, bob, carol)
@@ -119,6 +120,9 @@ func TestAnEncryptedMeetingIsLikeAnyOtherAndTheServerHasNoneOfItsWords(t *testin
 		}
 		noWordIsTakenFromTheServer(t, room, bob)
 		refusedMeetingsSendNothing(t, secret, alice)
+		theft := spec.NewCompromise{Harness: bob.Identity().Harness, From: from, Source: "A lost laptop", Confidence: "suspected"}
+		rig.MustCall(t, alice.Client, spec.DeclareCompromise, &spec.WithBody[spec.NewCompromise]{Body: theft})
+		assert.Empty(t, ideasIn(alice.meeting(t, room)), "what is in quarantine is left out, though the device has read it")
 
 		assert.Equal(t, []string{probe.Opened, probe.Traffic}, probe.Find(t, s, planted, tap.Recording()))
 		assert.Empty(t, probe.Find(t, s, secret, tap.Recording()))
