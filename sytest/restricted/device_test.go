@@ -8,6 +8,8 @@ import (
 	"encoding/hex"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -47,7 +49,7 @@ func unwrap(t *testing.T, private hpke.PrivateKey, room spec.RoomID, answer spec
 	t.Helper()
 	for _, key := range answer.Keys {
 		secret, err := hpke.Open(private, hpke.HKDFSHA256(), hpke.AES128GCM(), spec.RoomKeyInfo(room, key.ID), key.Wrapped)
-		must(t, err)
+		require.NoError(t, err)
 		keys = append(keys, roomKey{key, secret})
 	}
 	return keys
@@ -56,7 +58,7 @@ func unwrap(t *testing.T, private hpke.PrivateKey, room spec.RoomID, answer spec
 func (d device) current(room spec.RoomID) roomKey {
 	d.t.Helper()
 	keys, err := d.keys(room, "")
-	must(d.t, err)
+	require.NoError(d.t, err)
 	return keys[0]
 }
 
@@ -64,7 +66,7 @@ func (d device) current(room spec.RoomID) roomKey {
 func (d device) gets(room spec.RoomID, key roomKey) bool {
 	d.t.Helper()
 	keys, err := d.keys(room, key.ID)
-	must(d.t, err)
+	require.NoError(d.t, err)
 	if len(keys) > 0 && !bytes.Equal(keys[0].secret, key.secret) {
 		d.t.Errorf("asked for the key of epoch %d, and got another", key.Epoch)
 	}
@@ -73,9 +75,9 @@ func (d device) gets(room spec.RoomID, key roomKey) bool {
 
 func (d device) aead(key roomKey) cipher.AEAD {
 	block, err := aes.NewCipher(key.secret)
-	must(d.t, err)
+	require.NoError(d.t, err)
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	must(d.t, err)
+	require.NoError(d.t, err)
 	return aead
 }
 
@@ -83,7 +85,7 @@ func (d device) seal(room spec.RoomID, key roomKey, text string) (spec.Submissio
 	sent, content := sdk.Message(text), spec.Ciphertext{Epoch: key.Epoch}
 	content.Binding = content.Bind(room, d.address, sent)
 	id, err := hex.DecodeString(string(key.ID))
-	must(d.t, err)
+	require.NoError(d.t, err)
 	padded := append(bytes.Clone(sent.Content), bytes.Repeat([]byte(" "), spec.MinPaddedBytes-len(sent.Content))...)
 	content.Ciphertext = d.aead(key).Seal(id, nil, padded, content.Binding[:])
 	sent.Content = spec.MustEncode(content)
@@ -100,7 +102,7 @@ func (d device) say(room spec.RoomID, key roomKey, text string) error {
 func (d device) speak(room spec.RoomID, text string) roomKey {
 	d.t.Helper()
 	key := d.current(room)
-	must(d.t, d.say(room, key, text))
+	require.NoError(d.t, d.say(room, key, text))
 	return key
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -55,7 +57,7 @@ func TestAJobComesOnlyAfterItsAuditIntent(t *testing.T) {
 			return job != nil
 		})
 		var record []byte
-		must(t, s.MustOpenDatabase(t).QueryRowContext(t.Context(), `SELECT record FROM log WHERE position = $1`, job.Position).Scan(&record))
+		require.NoError(t, s.MustOpenDatabase(t).QueryRowContext(t.Context(), `SELECT record FROM log WHERE position = $1`, job.Position).Scan(&record))
 		if !strings.Contains(string(record), job.Digest().String()) || !strings.Contains(string(record), string(bob.Identity().Harness)) {
 			t.Errorf("at the job's position, the database has %s", record)
 		}
@@ -114,7 +116,7 @@ func TestTheEnclaveChecksEachJob(t *testing.T) {
 		}
 	}
 	harness, err := sdk.OpenWorkload(credential, sdk.Options{}) // Any P-256 key will do.
-	must(t, err)
+	require.NoError(t, err)
 	approve := func(signer ed25519.PrivateKey, action string) spec.ProvenApproval {
 		return approval(signer, "core.test", action, harness)
 	}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/probe"
@@ -22,11 +24,11 @@ import (
 // bringIn has the host's alice invite someone from another domain, who accepts.
 func bringIn(t *testing.T, host, home *rig.Domain, room spec.RoomID, person string) {
 	t.Helper()
-	cli(t, host.Server, "alice", "room", "add", string(room), person+"@"+home.Name)
+	host.MustCLI(t, "alice", "room", "add", string(room), person+"@"+home.Name)
 	rig.Eventually(t, "the invitation has arrived", func() bool {
 		return slices.ContainsFunc(rig.MustCall(t, home.MustClient(t, person), spec.ListRooms, nil).Rooms, func(r spec.Room) bool { return r.RoomID == room })
 	})
-	cli(t, home.Server, person, "room", "join", string(room))
+	home.MustCLI(t, person, "room", "join", string(room))
 	awaitCopy(t, host, home, room, person)
 }
 
@@ -46,13 +48,13 @@ func keysAt(t *testing.T, d *rig.Domain, room spec.RoomID) (ids []spec.RoomKeyID
 	db := d.MustOpenDatabase(t)
 	defer db.Close()
 	rows, err := db.QueryContext(t.Context(), `SELECT k.id FROM room_keys k JOIN rooms r ON r.number = k.room WHERE r.id = $1 AND k.enclave <> ''`, room)
-	must(t, err)
+	require.NoError(t, err)
 	defer rows.Close()
 	for rows.Next() {
 		ids = append(ids, "")
-		must(t, rows.Scan(&ids[len(ids)-1]))
+		require.NoError(t, rows.Scan(&ids[len(ids)-1]))
 	}
-	must(t, rows.Err())
+	require.NoError(t, rows.Err())
 	return ids
 }
 
@@ -91,8 +93,8 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 	room := createRoom(t, spec.Shared, alice.Client)
 	before := alice.speak(room, "before the guest")
 	bringIn(t, host, home, room, "bob")
-	cli(t, host.Server, "alice", "send", string(room), "welcome "+word)
-	file := cli(t, home.Server, "bob", "file", "send", string(room), writeFile(t, "terms.txt", []byte("terms "+word)), "--text", "thanks "+word)[0].ArtifactID
+	host.MustCLI(t, "alice", "send", string(room), "welcome "+word)
+	file := rig.MustList[line](t, home.Server, "bob", "file", "send", string(room), writeFile(t, "terms.txt", []byte("terms "+word)), "--text", "thanks "+word)[0].ArtifactID
 	awaitSaid(t, host.Server, "alice", room, "thanks "+word)
 	if got := host.MustCLI(t, "alice", "file", "get", file, "--out", "-"); got != "terms "+word {
 		t.Errorf("the guest's file has %q", got)
@@ -124,14 +126,14 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 	rig.Eventually(t, "the key is retired", func() bool { return alice.current(room).ID != held.ID })
 	rig.MustBeRefused(t, "a key that a revoked device held", alice.say(room, held, "too late"), spec.StaleEpoch, "current key")
 	rig.Eventually(t, "bob's other device has sent again", func() bool { // If the first try was only queued, it is refused as stale.
-		cli(t, home.Server, "bob", "send", string(room), "under the next key", "--key", "once")
+		home.MustCLI(t, "bob", "send", string(room), "under the next key", "--key", "once")
 		return slices.Contains(said(t, host.Server, "alice", room), "under the next key")
 	})
 	awaitCopy(t, host, home, room, "bob")
 
 	plain := rig.MustCreateRoom(t, "managed"+spec.RandomName(), alice.Client)
 	bringIn(t, host, home, plain, "bob")
-	cli(t, host.Server, "alice", "send", string(plain), twin)
+	host.MustCLI(t, "alice", "send", string(plain), twin)
 	awaitCopy(t, host, home, plain, "bob")
 	mu.Lock()
 	crossed := bytes.Clone(traffic)
@@ -154,9 +156,9 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 	host.Inbound.Cut()
 	_, err = deviceOf(t, home.MustEnrol(t, "bob").With(sdk.Options{RetryFor: sdk.NoRetry})).keys(room, held.ID)
 	rig.MustBeRefused(t, "a key while the owner is away", err, spec.Unavailable, "keys come from "+host.Name)
-	cli(t, home.Server, "legal", "legal", "hold", "place", "--matter", "deal", "--room", string(room))
+	home.MustCLI(t, "legal", "legal", "hold", "place", "--matter", "deal", "--room", string(room))
 	host.Inbound.Heal()
-	cli(t, host.Server, "alice", "room", "delete", string(room), "--yes")
+	host.MustCLI(t, "alice", "room", "delete", string(room), "--yes")
 	rig.Eventually(t, "the copy is deleted", func() bool {
 		_, err := sdk.Call(t.Context(), home.MustClient(t, "bob"), spec.GetRoom, &spec.InRoom{Room: room})
 		return spec.CodeOf(err) == spec.NotFound
@@ -175,7 +177,7 @@ func testAgent(t *testing.T, host, home *rig.Domain) {
 	bringIn(t, host, home, room, "alice")
 	supervisor := startEcho(t, home.Server)
 	for _, allowed := range []spec.RoomID{room, lobby} {
-		cli(t, home.Server, "alice", "agent", "allow", "echo", "--room", string(allowed))
+		home.MustCLI(t, "alice", "agent", "allow", "echo", "--room", string(allowed))
 	}
 	agent := "@alice/echo@" + home.Name
 	rig.Eventually(t, "the agent has joined", func() bool {
@@ -188,9 +190,9 @@ func testAgent(t *testing.T, host, home *rig.Domain) {
 		}
 		return rig.Deliver
 	})
-	cli(t, host.Server, "alice", "send", string(room), agent+" repeat restricted")
+	host.MustCLI(t, "alice", "send", string(room), agent+" repeat restricted")
 	rig.Eventually(t, "the room is set aside", func() bool { return strings.Contains(supervisor.Log(), "a room waits for its keys") })
-	cli(t, home.Server, "alice", "send", string(lobby), "@alice/echo repeat meanwhile")
+	home.MustCLI(t, "alice", "send", string(lobby), "@alice/echo repeat meanwhile")
 	awaitSaid(t, home.Server, "alice", lobby, "heard meanwhile")
 	host.Inbound.Heal()
 	awaitSaid(t, host.Server, "alice", room, "heard restricted")
@@ -209,9 +211,9 @@ func testTransfer(t *testing.T, from, to, third *rig.Domain, history bool) {
 	if history {
 		transfer = append(transfer, "--history")
 	}
-	cli(t, from.Server, "alice", transfer...)
+	from.MustCLI(t, "alice", transfer...)
 	rig.Eventually(t, "the offer has arrived", func() bool { return len(rig.MustCall(t, to.MustAdmin(t), spec.ListTransfers, nil).Rooms) > 0 })
-	cli(t, to.Server, "alice", "room", "accept-transfer", string(room))
+	to.MustCLI(t, "alice", "room", "accept-transfer", string(room))
 	if keys := keysAt(t, to, room); !slices.Contains(keys, seen.ID) || slices.Contains(keys, private.ID) != history {
 		t.Errorf("the target's enclave has %v; the history was released: %t", keys, history)
 	}
@@ -222,7 +224,7 @@ func testTransfer(t *testing.T, from, to, third *rig.Domain, history bool) {
 		t.Errorf("epoch %d follows %d", next.Epoch, seen.Epoch)
 	}
 	awaitCopy(t, to, from, room, "alice")
-	cli(t, from.Server, "alice", "send", string(room), "now a guest")
+	from.MustCLI(t, "alice", "send", string(room), "now a guest")
 	awaitSaid(t, to.Server, "alice", room, "now a guest")
 	awaitCopy(t, to, from, room, "alice")
 	awaitCopy(t, to, third, room, "bob")
@@ -242,18 +244,18 @@ func testLostOwner(t *testing.T, lost, heir *rig.Domain) {
 	for _, room := range []spec.RoomID{recovered, closed} {
 		bringIn(t, lost, heir, room, "bob")
 		if room == recovered {
-			cli(t, lost.Server, "alice", "room", "heir", string(room), "bob@"+heir.Name)
+			lost.MustCLI(t, "alice", "room", "heir", string(room), "bob@"+heir.Name)
 		}
 		key := alice.speak(room, "last words")
 		awaitCopy(t, lost, heir, room, "bob")
 		rig.Eventually(t, "the heir's enclave has the key", func() bool { return slices.Contains(keysAt(t, heir, room), key.ID) })
 	}
 	lost.Kill()
-	cli(t, heir.Server, "alice", "peer", "suspend", lost.Name)
+	heir.MustCLI(t, "alice", "peer", "suspend", lost.Name)
 
-	cli(t, heir.Server, "bob", "room", "recover", string(recovered))
-	cli(t, heir.Server, "bob", "send", string(recovered), "carrying on")
-	successor := cli(t, heir.Server, "bob", "room", "succeed", string(closed))[0].RoomID
+	heir.MustCLI(t, "bob", "room", "recover", string(recovered))
+	heir.MustCLI(t, "bob", "send", string(recovered), "carrying on")
+	successor := rig.MustList[line](t, heir.Server, "bob", "room", "succeed", string(closed))[0].RoomID
 	if successor == closed || spec.ClassOf(successor) != spec.Restricted {
 		t.Errorf("the successor is %s", successor)
 	}
@@ -269,7 +271,7 @@ func testPartner(t *testing.T, host *rig.Domain) {
 	alice := deviceOf(t, host.MustAdmin(t))
 	room := createRoom(t, spec.Shared, alice.Client)
 	private, err := hpke.DHKEM(ecdh.X25519()).GenerateKey()
-	must(t, err)
+	require.NoError(t, err)
 	forEnclave := func(keys ...roomKey) ([]roomKey, error) {
 		request := &spec.EnclaveKeyRequest{Room: room, WrappingKey: private.PublicKey().Bytes()}
 		for _, key := range keys {
@@ -310,7 +312,7 @@ func testPartner(t *testing.T, host *rig.Domain) {
 		}
 	}
 
-	cli(t, host.Server, "alice", "room", "remove", string(room), string(eve))
+	host.MustCLI(t, "alice", "room", "remove", string(room), string(eve))
 	after := alice.speak(room, "after the guest")
 	_, err = forDevice(eve, partner.ApprovalKey, during.ID)
 	rig.MustBeRefused(t, "a guest who was removed", err, spec.NotFound, "no such room")
@@ -325,15 +327,15 @@ func joinAs(t *testing.T, host *rig.Domain, partner *rig.Partner, room spec.Room
 	partner.Handle(spec.Enquire.Name, func(w http.ResponseWriter, request spec.PartnerHead, _ []byte) {
 		partner.Answer(w, request, spec.Empty{})
 	})
-	cli(t, host.Server, "alice", "room", "add", string(room), string(guest))
+	host.MustCLI(t, "alice", "room", "add", string(room), string(guest))
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	require.NoError(t, err)
 	join, err := sdk.NewSubmission(spec.MemberJoin, spec.Refs{}, nil).SignedFor(room, host.Name, key)
-	must(t, err)
+	require.NoError(t, err)
 	answer, err := rig.CallAs(t.Context(), partner, spec.ForwardSends, &spec.Forward{Sends: []spec.ForwardedSend{{
 		Room: room, From: spec.Assertion{Label: spec.Label{Address: guest, Name: "Eve"}, Subject: spec.RandomName(), Harness: spec.CLI}, Submission: join, Payload: join.Payload(),
 	}}})
-	if must(t, err); answer.Results[0].Error != nil {
+	if require.NoError(t, err); answer.Results[0].Error != nil {
 		t.Fatal(answer.Results[0].Error)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -64,7 +66,7 @@ func testRotation(t *testing.T, c cast) {
 		if step.name == "a revocation" && !lost.gets(room, old) {
 			t.Fatal("a member's device was not given the key")
 		}
-		must(t, c.bob.say(room, old, "before "+step.name))
+		require.NoError(t, c.bob.say(room, old, "before "+step.name))
 		step.do()
 		rig.MustBeRefused(t, "the old key after "+step.name, c.alice.say(room, old, "too late"), spec.StaleEpoch, "current key")
 		next := c.alice.speak(room, "after "+step.name)
@@ -170,10 +172,10 @@ func testDeviceCheck(t *testing.T, c cast) {
 	refuse("a planted device with someone else's receipt", planted, request, "did not approve")
 	db := c.MustOpenDatabase(t)
 	var statement []byte
-	must(t, db.QueryRowContext(t.Context(), `SELECT statement FROM approval_receipts WHERE enrols = $1`, thumbprint).Scan(&statement))
+	require.NoError(t, db.QueryRowContext(t.Context(), `SELECT statement FROM approval_receipts WHERE enrols = $1`, thumbprint).Scan(&statement))
 	_, err := db.ExecContext(t.Context(), `UPDATE approval_receipts SET statement = $1 WHERE enrols = $2`,
 		bytes.Replace(statement, []byte(c.carol.Identity().Person), []byte(bob), 1), thumbprint)
-	must(t, err)
+	require.NoError(t, err)
 	refuse("a planted device with a rewritten receipt", planted, request, "not signed with the domain's approval key")
 
 	if !slices.ContainsFunc(rig.MustAudit(t, c.alice.Client, "key.release"), func(record spec.AuditRecord) bool {
@@ -201,7 +203,7 @@ func testClass(t *testing.T, c cast) {
 		return err
 	}
 	rig.MustBeRefused(t, "a lower class", post(spec.RoomUpdate, `{"topic": "Lowered", "class": "c1"}`), spec.InvalidRequest, "class")
-	must(t, post(spec.RoomUpdate, `{"topic": "As it was"}`))
+	require.NoError(t, post(spec.RoomUpdate, `{"topic": "As it was"}`))
 	rig.MustBeRefused(t, "plaintext", post(spec.Message, `{"body": "in clear"}`), spec.InvalidRequest, "ciphertext")
 	c.alice.speak(room, "encrypted")
 	if class := rig.MustCall(t, c.alice.Client, spec.GetRoom, &spec.InRoom{Room: room}).Class; class != spec.Restricted {
@@ -219,7 +221,7 @@ func testManyKeys(t *testing.T, c cast) {
 	}
 	wrong := c.alice.current(room)
 	wrong.secret = make([]byte, spec.RoomKeyBytes)
-	must(t, c.alice.say(room, wrong, "garbled"))
+	require.NoError(t, c.alice.say(room, wrong, "garbled"))
 	c.alice.speak(room, "the room goes on")
 	mustRead(t, c.Server, "bob", room, append(want, string(spec.BadSender), "the room goes on")...)
 	releases := slices.DeleteFunc(rig.MustAudit(t, c.alice.Client, "key.release"), func(record spec.AuditRecord) bool {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -21,24 +21,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func mustExit(t *testing.T, result rig.Result, success bool, cause string) {
-	t.Helper()
-	if (result.Code == 0) != success || !strings.Contains(result.Stdout+result.Stderr, cause) {
-		t.Fatalf("got %+v, want success=%t and %q", result, success, cause)
-	}
-}
-
 func writeFile(t *testing.T, name string, data []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, data, 0o600))
+	require.NoError(t, os.WriteFile(path, data, 0o600))
 	return path
 }
 
@@ -68,20 +54,10 @@ type line struct {
 	Unreadable string         `json:"unreadable"`
 }
 
-func cli(t *testing.T, s *rig.Server, name string, args ...string) (lines []line) {
-	t.Helper()
-	for text := range strings.Lines(s.MustCLI(t, name, append([]string{"--json"}, args...)...)) {
-		var l line
-		must(t, json.Unmarshal([]byte(text), &l))
-		lines = append(lines, l)
-	}
-	return lines
-}
-
 // said returns the messages that a profile reads in a room, or why it cannot.
 func said(t *testing.T, s *rig.Server, name string, room spec.RoomID) (bodies []string) {
 	t.Helper()
-	for _, l := range cli(t, s, name, "history", string(room)) {
+	for _, l := range rig.MustList[line](t, s, name, "history", string(room)) {
 		if l.Type == spec.Message {
 			bodies = append(bodies, l.Body+l.Unreadable)
 		}
@@ -100,7 +76,7 @@ func mustRead(t *testing.T, s *rig.Server, name string, room spec.RoomID, want .
 func newProfile(t *testing.T, s *rig.Server, person string) string {
 	t.Helper()
 	name := person + "-" + spec.RandomName()
-	must(t, s.MustEnrol(t, person).Save(s.Profile(name)))
+	require.NoError(t, s.MustEnrol(t, person).Save(s.Profile(name)))
 	return name
 }
 

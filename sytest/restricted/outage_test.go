@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/mls/member"
 	"parley/spec"
@@ -20,8 +22,8 @@ func killEnclave(t *testing.T, s *rig.Server, nth int) {
 	t.Helper()
 	rig.Eventually(t, "the log names the enclave's process", func() bool { return len(enclaves(s)) >= nth })
 	process, err := os.FindProcess(enclaves(s)[nth-1])
-	must(t, err)
-	must(t, process.Kill())
+	require.NoError(t, err)
+	require.NoError(t, process.Kill())
 }
 
 func TestKillsLoseNothing(t *testing.T) {
@@ -31,7 +33,7 @@ func TestKillsLoseNothing(t *testing.T) {
 		alice, carol := s.MustClient(t, "alice"), s.MustClient(t, "carol")
 		room := createRoom(t, spec.Shared, alice, s.MustClient(t, "bob"))
 		want := []string{"before any kill"}
-		cli(t, s, "bob", "send", string(room), want[0])
+		s.MustCLI(t, "bob", "send", string(room), want[0])
 		killed := 0
 		for round := range 3 {
 			// Each send needs a new key. The kill comes once its release is audited, and so may or may not be carried out.
@@ -40,7 +42,7 @@ func TestKillsLoseNothing(t *testing.T) {
 			send := []string{"send", string(room), want[round+1], "--key", want[round+1][6:]}
 			releases := len(rig.MustAudit(t, alice, "key.release"))
 			interrupted := s.Command(t.Context(), "bob", send...)
-			must(t, interrupted.Start())
+			require.NoError(t, interrupted.Start())
 			rig.Eventually(t, "the release is audited", func() bool { return len(rig.MustAudit(t, alice, "key.release")) > releases })
 			killed++
 			if killEnclave(t, s, killed); round > 0 {
@@ -49,7 +51,7 @@ func TestKillsLoseNothing(t *testing.T) {
 				s.MustRestart(t)
 			}
 			_ = interrupted.Wait() // It may have given up.
-			cli(t, s, "bob", send...)
+			s.MustCLI(t, "bob", send...)
 			mustRead(t, s, newProfile(t, s, "alice"), room, want...)
 		}
 	})
@@ -67,38 +69,38 @@ func TestWithoutItsKeyTheEnclaveHoldsAccess(t *testing.T) {
 		}
 		alice := s.MustClient(t, "alice")
 		room := createRoom(t, spec.Shared, alice, s.MustClient(t, "bob"))
-		cli(t, s, "alice", "send", string(room), "before")
+		s.MustCLI(t, "alice", "send", string(room), "before")
 		secret := enclave("", "backup", backup).Stdout
-		mustExit(t, enclave("", "backup", backup), false, "exists already")
+		rig.MustExit(t, enclave("", "backup", backup), 1, "exists already")
 
-		must(t, os.Remove(keyFile))
+		require.NoError(t, os.Remove(keyFile))
 		s.MustRestart(t)
-		cli(t, s, "alice", "send", string(room), "a device that has the key goes on")
+		s.MustCLI(t, "alice", "send", string(room), "a device that has the key goes on")
 		const held = "access to restricted rooms is held"
 		s.MustCLI(t, "alice", "send", string(rig.MustCreateRoom(t, "elsewhere", alice, s.MustClient(t, "bob"))), "in another room")
 		synced := s.CLI(t, "bob", "sync")
-		mustExit(t, synced, true, held)
-		mustExit(t, synced, true, "in another room")
+		rig.MustExit(t, synced, 0, held)
+		rig.MustExit(t, synced, 0, "in another room")
 		history := s.CLI(t, "bob", "history", string(room))
-		mustExit(t, history, false, held)
-		mustExit(t, history, false, "parley enclave restore")
+		rig.MustExit(t, history, 1, held)
+		rig.MustExit(t, history, 1, "parley enclave restore")
 		change(t, alice, room, spec.MemberAdd, s.MustClient(t, "carol"))
 		impatient := deviceOf(t, alice.With(sdk.Options{RetryFor: sdk.NoRetry}))
 		_, err := impatient.keys(room, "")
 		rig.MustBeRefused(t, "a new key", err, spec.Unavailable, held)
-		mustExit(t, s.CLI(t, "bob", "room", "list"), true, "(restricted)")
+		rig.MustExit(t, s.CLI(t, "bob", "room", "list"), 0, "(restricted)")
 		if _, err := os.Stat(keyFile); !os.IsNotExist(err) {
 			t.Fatalf("the enclave made itself another key (%v)", err)
 		}
 
-		mustExit(t, enclave(secret[:40], "restore", backup), false, "not the whole of a secret")
-		mustExit(t, enclave(secret, "restore", writeFile(t, "other.age", []byte("not a backup"))), false, "is damaged")
-		mustExit(t, enclave("\ufeff "+strings.TrimSpace(secret)+"\r\n", "restore", backup), true, keyFile)
-		mustExit(t, enclave(secret, "restore", backup), false, "exists already")
+		rig.MustExit(t, enclave(secret[:40], "restore", backup), 1, "not the whole of a secret")
+		rig.MustExit(t, enclave(secret, "restore", writeFile(t, "other.age", []byte("not a backup"))), 1, "is damaged")
+		rig.MustExit(t, enclave("\ufeff "+strings.TrimSpace(secret)+"\r\n", "restore", backup), 0, keyFile)
+		rig.MustExit(t, enclave(secret, "restore", backup), 1, "exists already")
 		s.MustRestart(t)
-		cli(t, s, "alice", "send", string(room), "after")
+		s.MustCLI(t, "alice", "send", string(room), "after")
 		var late []string
-		for _, l := range append(cli(t, s, "bob", "sync"), cli(t, s, "bob", "sync")...) {
+		for _, l := range append(rig.MustList[line](t, s, "bob", "sync"), rig.MustList[line](t, s, "bob", "sync")...) {
 			if l.Type == spec.Message {
 				late = append(late, l.Body)
 			}
@@ -109,16 +111,16 @@ func TestWithoutItsKeyTheEnclaveHoldsAccess(t *testing.T) {
 		mustRead(t, s, "bob", room, "before", "a device that has the key goes on", "after")
 
 		// The key is lost for good. Another is refused, unless it names the one that it replaces.
-		must(t, os.Remove(keyFile))
-		mustExit(t, enclave("", "replace", strings.Repeat("0", 32)), true, keyFile)
+		require.NoError(t, os.Remove(keyFile))
+		rig.MustExit(t, enclave("", "replace", strings.Repeat("0", 32)), 0, keyFile)
 		s.MustRestart(t)
 		_, err = impatient.keys(room, "")
 		rig.MustBeRefused(t, "another enclave", err, spec.Unavailable, "the domain's rooms depend on")
-		must(t, os.Remove(keyFile))
-		mustExit(t, enclave("", "replace", regexp.MustCompile(`depend on (\w+)`).FindStringSubmatch(err.Error())[1]), true, keyFile)
+		require.NoError(t, os.Remove(keyFile))
+		rig.MustExit(t, enclave("", "replace", regexp.MustCompile(`depend on (\w+)`).FindStringSubmatch(err.Error())[1]), 0, keyFile)
 		s.MustRestart(t)
 		deviceOf(t, alice).current(room) // This starts the new enclave, which ends the keys of the old.
-		cli(t, s, "alice", "send", string(room), "afresh")
+		s.MustCLI(t, "alice", "send", string(room), "afresh")
 		mustRead(t, s, "bob", room, "before", "a device that has the key goes on", "after", "afresh")
 		gone := string(spec.BeforeDevice)
 		mustRead(t, s, "carol", room, gone, gone, gone, "afresh")
@@ -139,14 +141,14 @@ func TestAnEnclaveOnAnotherHostIsWaitedFor(t *testing.T) {
 	keys := member.New(alice, "")
 	defer keys.Close()
 	socket, err := alice.WithKeys(keys).Connect(t.Context(), sdk.SocketOptions{})
-	must(t, err)
+	require.NoError(t, err)
 	defer socket.Close()
 	pending, err := socket.Send(t.Context(), room, sdk.Message("sent in the outage"))
-	must(t, err)
+	require.NoError(t, err)
 	_, credential := rig.MustWorkload(t, alice, spec.RoleEnclave, sdk.Options{})
 	runEnclave(t, credential)
 	_, err = pending.Wait(t.Context())
-	must(t, err)
+	require.NoError(t, err)
 	mustRead(t, s, newProfile(t, s, "alice"), room, "sent in the outage")
 	if _, err := os.Stat(filepath.Join(s.DataDir, "keys", "enclave.key")); !os.IsNotExist(err) {
 		t.Errorf("the core's folder has an enclave's key (%v)", err)
@@ -160,14 +162,14 @@ func TestNoKeyIsReleasedPastTheAuditCeiling(t *testing.T) {
 	room := createRoom(t, spec.FromJoin, alice.Client)
 	_, credential := rig.MustWorkload(t, alice.Client, spec.RoleWitness, sdk.Options{})
 	witness := []string{"witness", "--once", "--credential", writeFile(t, "credential.json", spec.MustEncode(credential)), "--data", t.TempDir()}
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), witness...)), true, "")
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), witness...)), 0, "")
 	key := alice.current(room)
 	for range 41 {
-		must(t, alice.say(room, key, "talk goes on"))
+		require.NoError(t, alice.say(room, key, "talk goes on"))
 	}
 	_, err := device{alice.With(sdk.Options{RetryFor: sdk.NoRetry}), t, alice.address}.keys(room, key.ID)
 	rig.MustBeRefused(t, "a key", err, spec.Unavailable, "witnessed")
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), witness...)), true, "")
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), witness...)), 0, "")
 	if !alice.gets(room, key) {
 		t.Error("the key is not released once the log has been witnessed")
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/probe"
@@ -23,11 +25,11 @@ func canaries() (restricted, managed string) {
 // startEcho runs an agent of alice's that answers "repeat WORD" with "heard WORD".
 func startEcho(t *testing.T, s *rig.Server) *rig.Supervisor {
 	harness := writeFile(t, "echo", []byte("#!/bin/sh\n"+`sed 's/.*repeat \([a-z0-9]*\).*/{"body":"heard \1"}/; q'`+"\n"))
-	must(t, os.Chmod(harness, 0o700))
-	cli(t, s, "alice", "agent", "add", "echo", "--harness", "exec", "--", harness)
+	require.NoError(t, os.Chmod(harness, 0o700))
+	s.MustCLI(t, "alice", "agent", "add", "echo", "--harness", "exec", "--", harness)
 	supervisor, err := s.StartSupervisor(t.Context(), "alice")
-	must(t, err)
-	t.Cleanup(func() { must(t, supervisor.Stop()) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, supervisor.Stop()) })
 	return supervisor
 }
 
@@ -39,23 +41,23 @@ func awaitSaid(t *testing.T, s *rig.Server, name string, room spec.RoomID, text 
 // talk uses a room in each way that carries words, and returns its ID.
 func talk(t *testing.T, s *rig.Server, class spec.Class, word string) spec.RoomID {
 	name := "room-" + string(class)
-	room := cli(t, s, "alice", "room", "create", name, "--class", string(class))[0].RoomID
-	cli(t, s, "alice", "room", "add", name, "bob")
-	first := cli(t, s, "alice", "send", name, "the price is "+word)[0].EventID
-	cli(t, s, "alice", "edit", name, first, "@bob the offer is "+word)
-	mistake := cli(t, s, "bob", "send", name, "a mistake "+word)[0].EventID
-	cli(t, s, "bob", "delete", name, mistake)
-	if found := cli(t, s, "bob", "search", "--room", name, "offer"); len(found) != 1 || found[0].Body != "@bob the offer is "+word {
+	room := rig.MustList[line](t, s, "alice", "room", "create", name, "--class", string(class))[0].RoomID
+	s.MustCLI(t, "alice", "room", "add", name, "bob")
+	first := rig.MustList[line](t, s, "alice", "send", name, "the price is "+word)[0].EventID
+	s.MustCLI(t, "alice", "edit", name, first, "@bob the offer is "+word)
+	mistake := rig.MustList[line](t, s, "bob", "send", name, "a mistake "+word)[0].EventID
+	s.MustCLI(t, "bob", "delete", name, mistake)
+	if found := rig.MustList[line](t, s, "bob", "search", "--room", name, "offer"); len(found) != 1 || found[0].Body != "@bob the offer is "+word {
 		t.Errorf("in %s, bob's search finds %+v", name, found)
 	}
 
-	file := cli(t, s, "bob", "file", "send", name, writeFile(t, word+".txt", []byte("terms: "+word)))[0].ArtifactID
+	file := rig.MustList[line](t, s, "bob", "file", "send", name, writeFile(t, word+".txt", []byte("terms: "+word)))[0].ArtifactID
 	if got := s.MustCLI(t, "alice", "file", "get", file, "--out", "-"); got != "terms: "+word {
 		t.Errorf("in %s, the file has %q", name, got)
 	}
 
-	cli(t, s, "alice", "agent", "allow", "echo", "--room", name)
-	cli(t, s, "bob", "send", name, "@alice/echo repeat "+word)
+	s.MustCLI(t, "alice", "agent", "allow", "echo", "--room", name)
+	s.MustCLI(t, "bob", "send", name, "@alice/echo repeat "+word)
 	awaitSaid(t, s, "bob", room, "heard "+word)
 	return room
 }
@@ -65,13 +67,13 @@ func export(t *testing.T, s *rig.Server, matter string) (all string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "export.zip")
 	s.MustCLI(t, "legal", "legal", "export", "--matter", matter, "--format", "jsonl", "--out", path)
-	mustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), true, "Verified")
+	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), 0, "Verified")
 	archive, err := zip.OpenReader(path)
-	must(t, err)
+	require.NoError(t, err)
 	defer archive.Close()
 	for _, file := range archive.File {
 		data, err := fs.ReadFile(archive, file.Name)
-		must(t, err)
+		require.NoError(t, err)
 		all += string(data)
 	}
 	return all
@@ -95,8 +97,8 @@ func TestARestrictedRoomIsLikeAnyOtherButToTheCore(t *testing.T) {
 		talk(t, s, spec.Managed, twin)
 		mustRead(t, s, newProfile(t, s, "bob"), room, "@bob the offer is "+canary, "", "", "@alice/echo repeat "+canary, "heard "+canary)
 
-		program := cli(t, s, "bob", "file", "send", string(room), writeFile(t, "notes.txt", []byte("\x7fELF\x02\x01\x01"+strings.Repeat("\x00", 9)+"\x02\x00"+strings.Repeat("\x00", 100))))[0].ArtifactID
-		mustExit(t, s.CLI(t, "alice", "file", "get", program, "--out", "-"), false, "a program")
+		program := rig.MustList[line](t, s, "bob", "file", "send", string(room), writeFile(t, "notes.txt", []byte("\x7fELF\x02\x01\x01"+strings.Repeat("\x00", 9)+"\x02\x00"+strings.Repeat("\x00", 100))))[0].ArtifactID
+		rig.MustExit(t, s.CLI(t, "alice", "file", "get", program, "--out", "-"), 1, "a program")
 		if scans := rig.MustAudit(t, s.MustAdmin(t), "restricted.scan"); len(scans) < 2 || scans[0].Details["artifact"] != program {
 			t.Errorf("the enclave's scans are audited as %+v", scans)
 		}
@@ -119,7 +121,7 @@ func TestARestrictedRoomIsLikeAnyOtherButToTheCore(t *testing.T) {
 			t.Errorf("the server's own search finds %+v, want the managed room's message alone", searched.Events)
 		}
 
-		cli(t, s, "legal", "legal", "hold", "place", "--matter", "deal", "--room", string(room))
+		s.MustCLI(t, "legal", "legal", "hold", "place", "--matter", "deal", "--room", string(room))
 		exported := export(t, s, "deal")
 		for _, text := range []string{"the price is ", "the offer is ", "terms: ", "heard "} {
 			if !strings.Contains(exported, text+canary) {
