@@ -32,6 +32,8 @@ type gatherer struct {
 	view   *roomserver.HeldView // of the cursor's room
 	ahead  []roomserver.Evidence
 	people map[spec.PersonID]bundle.Person
+
+	entries []bundle.Entry // of the last document
 }
 
 // settle moves the cursor past whatever is finished, and reports whether anything is left.
@@ -61,9 +63,9 @@ func (g *gatherer) peek(ctx context.Context) (event *roomserver.Evidence, err er
 	return &g.ahead[0], nil
 }
 
-// next returns the document at the cursor, which [gatherer.settle] has found.
+// next returns the document at the cursor, which [gatherer.settle] has found. It overwrites the last.
 func (g *gatherer) next(ctx context.Context) (*bundle.Document, error) {
-	room, d := g.Room, &bundle.Document{Room: g.scope.Rooms[g.Room].RoomID}
+	room, d := g.Room, &bundle.Document{Room: g.scope.Rooms[g.Room].RoomID, Entries: g.entries[:0]}
 	var view *roomserver.HeldView
 	var day, bytes, fileBytes int64
 	ours := map[spec.PersonID]spec.PersonID{} // by the ID in an envelope's bytes
@@ -87,6 +89,7 @@ func (g *gatherer) next(ctx context.Context) (*bundle.Document, error) {
 		d.Entries, bytes = append(d.Entries, entry), bytes+int64(len(entry.Envelope)+len(entry.Payload))
 		view, g.ahead, g.Done = g.view, g.ahead[1:], g.Done+1
 	}
+	g.entries = d.Entries
 	for _, complete := range []func() error{
 		func() error { return g.label(ctx, d, ours) },
 		func() error { return explainAbsences(ctx, d, view) },

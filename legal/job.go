@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 
+	"parley/internal/fair"
 	"parley/internal/store"
 	"parley/legal/bundle"
 	"parley/spec"
@@ -81,6 +82,7 @@ func (s *Service) step(ctx context.Context, e *export) error {
 	if p.Count >= spec.MaxExportDocuments {
 		return spec.Errorf(spec.TooLarge, "the export has more than %d documents; export shorter periods", spec.MaxExportDocuments)
 	}
+	defer fair.SpareProcessor()()
 	written, err := writeDocuments(ctx, g, p)
 	if err != nil {
 		p.discard()

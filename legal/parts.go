@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/flate"
 
+	"parley/internal/fair"
 	"parley/internal/keys"
 	"parley/internal/store"
 	"parley/legal/bundle"
@@ -103,6 +105,7 @@ type packer struct {
 
 func (s *Service) newPacker(ctx context.Context, export string) (p *packer, err error) {
 	p = &packer{ctx: ctx, service: s, export: export, buffer: bufio.NewWriterSize(nil, 64<<10)}
+	p.pending = make([]byte, 0, partBytes+p.buffer.Size())
 	if p.number, err = s.countSteps(ctx, export); err == nil && p.number > 0 {
 		last, err := s.loadStep(ctx, export, p.number-1)
 		if err != nil {
@@ -166,6 +169,7 @@ type partReader struct {
 	service *Service
 	parts   []part
 	plain   []byte
+	sealed  []byte // of the last part
 }
 
 func (r *partReader) Read(into []byte) (int, error) {
@@ -174,11 +178,12 @@ func (r *partReader) Read(into []byte) (int, error) {
 			return 0, io.EOF
 		}
 		var ok bool
-		next, sealed := r.parts[0], make([]byte, r.parts[0].Size)
-		if err := r.service.Objects.Get(r.ctx, next.Name, sealed); err != nil {
+		next := r.parts[0]
+		r.sealed = slices.Grow(r.sealed[:0], next.Size)[:next.Size]
+		if err := r.service.Objects.Get(r.ctx, next.Name, r.sealed); err != nil {
 			return 0, err
 		}
-		if r.plain, ok = r.service.cipherFor(next.Name).Open(sealed); !ok {
+		if r.plain, ok = r.service.cipherFor(next.Name).Open(r.sealed); !ok {
 			return 0, errAltered
 		}
 		r.parts = r.parts[1:]
@@ -189,6 +194,7 @@ func (r *partReader) Read(into []byte) (int, error) {
 }
 
 func (s *Service) writeZip(ctx context.Context, w io.Writer, e *export) error {
+	defer fair.SpareProcessor()()
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	archive := zip.NewWriter(buffered)
 	if err := s.eachStep(ctx, e.ExportID, func(done *step) error {

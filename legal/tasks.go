@@ -17,10 +17,13 @@ import (
 // In an encrypted room a task's texts are sealed with a key of their own, which travels as a
 // message does. So they open in an export exactly when the room's messages do.
 
-func sealedText(entry *bundle.Entry) (text spec.TaskText, sealed bool) {
-	sealed = entry.Parsed != nil && entry.Parsed.Class != spec.Managed && entry.Parsed.Type.InCustody() &&
-		json.Unmarshal(entry.Payload, &text) == nil && len(text.Sealed) > 0
-	return text, sealed
+func sealedText(entry *bundle.Entry) (spec.TaskText, bool) {
+	if entry.Parsed == nil || entry.Parsed.Class == spec.Managed || !entry.Parsed.Type.InCustody() {
+		return spec.TaskText{}, false
+	}
+	var text spec.TaskText
+	err := json.Unmarshal(entry.Payload, &text)
+	return text, err == nil && len(text.Sealed) > 0
 }
 
 func (g *gatherer) openTasks(ctx context.Context, d *bundle.Document, view *roomserver.HeldView) error {

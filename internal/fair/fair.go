@@ -1,5 +1,5 @@
 // Package fair keeps one caller from using up what everyone shares: places in a
-// queue, rates and amounts.
+// queue, rates, amounts and processors.
 package fair
 
 import (

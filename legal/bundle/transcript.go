@@ -32,7 +32,9 @@ func (p *page) writeTranscript(w *bufio.Writer) error {
 			fmt.Fprintf(w, "[%s]\n", note)
 		}
 		if text := e.text(); text != "" {
-			fmt.Fprintf(w, "\t%s\n", indent.Replace(text))
+			_ = w.WriteByte('\t') // The writer keeps its first error for Flush.
+			_, _ = indent.WriteString(w, text)
+			_ = w.WriteByte('\n')
 		}
 		for _, file := range e.Files {
 			fmt.Fprintf(w, "[File, %s] %s\n", file.describe(), oneLine(file.Name))
