@@ -32,8 +32,8 @@ var errBusy = spec.Errorf(spec.Unavailable, "too many sockets are connecting at 
 func onAllCores(pace int) rate.Limit { return rate.Limit(pace * runtime.GOMAXPROCS(0)) }
 
 func newPace() *rate.Limiter {
-	pace := rate.NewLimiter(onAllCores(startingPace), welcomeBurst)
-	time.AfterFunc(returnWithin, func() { pace.SetLimit(onAllCores(steadyPace)) })
+	pace, steady := rate.NewLimiter(onAllCores(startingPace), welcomeBurst), onAllCores(steadyPace)
+	time.AfterFunc(returnWithin, func() { pace.SetLimit(steady) })
 	return pace
 }
 
