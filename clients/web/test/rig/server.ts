@@ -80,7 +80,7 @@ export class Server {
   // biome-ignore lint/suspicious/noExplicitAny: each caller knows what its command prints
   async cli<T = any>(name: string, args: string[], input = ""): Promise<T[]> {
     const running = this.run(name, "--json", ...args);
-    running.child.stdin?.end(input);
+    running.child.stdin?.on("error", () => {}).end(input); // It may have exited already, and its code says how.
     const lines = (await running).stdout.split("\n").filter(Boolean);
     return lines.map((line) => JSON.parse(line));
   }
