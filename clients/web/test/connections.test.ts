@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { after, afterEach, test } from "node:test";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { connected, faults, gone, inspect, launch, press, signIn } from "./rig/index.ts";
+import { connected, faults, gone, inspect, launch, openApproval, press, signIn } from "./rig/index.ts";
 import { Server } from "./rig/server.ts";
 
 // The service of the template profile. It consents to anything, and never answers a note.
@@ -44,7 +44,7 @@ const dialog = alice.getByRole("dialog");
 const accounts = alice.getByRole("list", { name: "Connected accounts" });
 
 async function approve() {
-  const [tab] = await Promise.all([alice.context().waitForEvent("page"), alice.getByRole("link", { name: "Review and approve" }).click()]);
+  const tab = await openApproval(alice);
   await press(tab, "Approve");
   await tab.getByRole("heading", { name: "Approved" }).waitFor();
   await tab.close();

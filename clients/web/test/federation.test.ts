@@ -16,6 +16,7 @@ import {
   inspect,
   launch,
   message,
+  openApproval,
   openRoom,
   press,
   roomLink,
@@ -51,10 +52,9 @@ const see = (scope: Page | Locator, text: string | RegExp) => scope.getByText(te
 
 /** Ends once the action is done, and its dialogs no longer cover the page. */
 async function approve(page: Page) {
-  const link = page.getByRole("link", { name: "Review and approve" });
-  const [tab] = await Promise.all([page.context().waitForEvent("page"), link.click()]);
+  const tab = await openApproval(page);
   await press(tab, "Approve");
-  await gone(link);
+  await gone(page.getByRole("link", { name: "Review and approve" }));
   await gone(page.locator("dialog form"));
   await tab.close();
 }

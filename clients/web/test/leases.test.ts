@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { choose, eventually, gone, inspect, press, startDemo } from "./rig/index.ts";
+import { choose, eventually, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice");
 const alice = await signIn("alice");
@@ -58,7 +58,7 @@ test("a person answers a lease's requests, traces a call to their approval, and 
   await press(once, "Decline");
   await gone(once);
   await press(delta, "Approve");
-  const [tab] = await Promise.all([alice.context().waitForEvent("page"), alice.getByRole("link", { name: "Review and approve" }).click()]);
+  const tab = await openApproval(alice);
   await tab.getByText("frank@example.org").first().waitFor();
   await tab.getByRole("button", { name: /^Approve/ }).click();
   await gone(alice.getByRole("dialog"));

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { MARKUP, staysText } from "./rig/hostile.ts";
-import { choose, gone, inspect, press, startDemo } from "./rig/index.ts";
+import { choose, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("ada", "bob", "legal");
 const deal = await server.room(MARKUP, "bob", "ada");
@@ -18,10 +18,7 @@ const dialog = (page: Page) => page.getByRole("dialog").last();
 const tab = (name: string) => legal.getByRole("navigation", { name: /sections$/ }).getByRole("link", { name });
 
 async function approve(page: Page) {
-  const [approval] = await Promise.all([
-    page.context().waitForEvent("page"),
-    page.getByRole("link", { name: "Review and approve" }).click(),
-  ]);
+  const approval = await openApproval(page);
   await approval.getByRole("button", { name: /^Approve/ }).click();
   await gone(page.getByRole("link", { name: "Review and approve" }));
   await approval.close();

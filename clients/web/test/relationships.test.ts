@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { arrange } from "../src/relationships/graph.ts";
-import { connected, eventually, gone, inspect, press, startDemo } from "./rig/index.ts";
+import { connected, eventually, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
 
 // Alice administers the domain, and Carol audits it.
 const { server, signIn } = await startDemo("alice", "bob", "carol");
@@ -20,8 +20,7 @@ async function confirm(page: Page, button: string) {
 }
 
 async function approve(page: Page) {
-  const link = page.getByRole("link", { name: "Review and approve" });
-  const [tab] = await Promise.all([page.context().waitForEvent("page"), link.click()]);
+  const tab = await openApproval(page);
   await press(tab, "Approve");
   await eventually(() => dialog(page).count(), 0);
   await tab.close();

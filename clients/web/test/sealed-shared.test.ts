@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { after, afterEach, test } from "node:test";
 import type { Page } from "playwright-core";
 import { eventually, faults, gone, inspect, launch, message, openRoom, press, say, signIn, texts } from "./rig/index.ts";
+import { startPartners } from "./rig/partners.ts";
 import { askAs, createRoom, keysPanel, published, tap } from "./rig/sealed.ts";
-import { Server } from "./rig/server.ts";
 
 const CANARY = "zqxcanaryword";
 
@@ -17,21 +17,10 @@ read -r turn
 [[ $turn =~ codename-([a-z]+) ]] && echo "{\\"body\\": \\"I read \${BASH_REMATCH[1]}\\"}"
 `;
 
-const demo = (domain: string, people: string) => new Server(["demo", "--empty", "--domain", domain, "--people", people]);
-const [a, b] = [demo("a.test", "alice"), demo("b.test", "bob,dana")];
 const browser = await launch();
-after(() => browser.close().then(() => Promise.all([a.close(), b.close()])));
+after(() => browser.close());
 afterEach(() => assert.deepEqual(faults.splice(0), []));
-await Promise.all([a.start(), b.start()]);
-
-for (const [from, sender, to, receiver] of [
-  [a, "alice", b, "bob"],
-  [b, "bob", a, "alice"],
-] as const) {
-  const file = join(from.folder, "peer");
-  const [{ fingerprint }] = await from.cli(sender, ["peer", "export", "--out", file]);
-  await to.cli(receiver, ["peer", "add", file, "--fingerprint", fingerprint]);
-}
+const [a, b] = await startPartners("alice", "bob,dana");
 
 // Alice owns the room and the agent. Bob is at the command line, and Dana in a browser.
 const [alice, dana] = await Promise.all([signIn(browser, a, "alice"), signIn(browser, b, "dana")]);

@@ -12,12 +12,20 @@ const PATIENCE_MS = 30_000;
 const WIDE = { width: 1280, height: 800 };
 export const NARROW = { width: 390, height: 780 };
 
+/** Chromium heeds only its last such list, so this repeats Playwright's. */
+const UNWANTED_FEATURES = [
+  "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose",
+  "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints",
+  "PaintHolding,PreconnectToSearch,SuppressFullscreenFromUnfocusedView,ThirdPartyStoragePartitioning",
+  "WebUIOmniboxAimPopup,WebUIOmniboxPopup", // Each window would load these as pages, which cost more than the client.
+].join();
+
 export function launch() {
   const folders = (process.env.PATH ?? "").split(delimiter);
   const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => join(folder, name)));
   const executablePath = candidates.find(existsSync);
   assert(executablePath, "these tests need chromium on the PATH");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", `--disable-features=${UNWANTED_FEATURES}`] });
 }
 
 /** Uncaught errors and breaches of the content security policy, from every page. */

@@ -51,6 +51,12 @@ export async function choose(scope: Page | Locator, menu: string | RegExp, item:
   await scope.getByRole("menuitem", { name: item, exact: true }).click();
 }
 
+/** Follows the link to a pending approval, and returns the tab that opens. */
+export async function openApproval(page: Page) {
+  const [tab] = await Promise.all([page.context().waitForEvent("page"), page.getByRole("link", { name: "Review and approve" }).click()]);
+  return tab;
+}
+
 export async function actOn(message: Locator, item: string) {
   await message.hover();
   await choose(message, "More actions", item);
