@@ -49,14 +49,14 @@ var errNoKeys = spec.Errorf(spec.InvalidRequest,
 
 // mustSeal reports whether a submission has to go through the client's keys. Without any, it lets only a ciphertext leave.
 func (c *Client) mustSeal(room spec.RoomID, submission spec.Submission) (bool, error) {
-	if !room.Encrypted() {
+	switch {
+	case !room.Encrypted():
 		return false, nil
-	} else if !submission.Type.Spoken() {
+	case !submission.Type.Spoken():
 		return false, cmp.Or(checkSealed(submission), checkNoAgenda(submission))
-	} else if asks(submission) {
+	case asks(submission):
 		return false, spec.ErrAskEncrypted
-	}
-	if c.keys == nil && spec.Decode(submission.Content, new(spec.Ciphertext)) != nil {
+	case c.keys == nil && spec.Decode(submission.Content, new(spec.Ciphertext)) != nil:
 		return false, errNoKeys
 	}
 	return c.keys != nil, nil
