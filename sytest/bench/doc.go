@@ -78,7 +78,7 @@
 //	storm      a steady sender's 99th percentile while they all connect; stormidle is that before
 //	exporting, exportingidle  the same during the export of a million messages
 //	purging, purgingidle  the same while a deleted room of a million is erased; purged is the rate of that
-//	filled     spread, among 10 million events in 10,000 rooms of skewed lengths; unfilled is that before
+//	filled     spread, among 10 million events in 10,000 rooms of skewed lengths; unfilled is an empty server, in turn with it
 //	filling, filleddrain, filledmemory  the rate of those pipelined sends, the index's catching up, and the peak memory
 //	filledpage a page of any of those rooms
 //	filledsearch, filledsearchtwo, filledsearchnone  a member of 157 of them looks for a word, for two, and for one that nobody wrote

@@ -27,11 +27,7 @@ type sharedRoom struct {
 // shareRoom links the trial's server with a new one, and makes a room for so many of each one's people.
 func shareRoom(ctx context.Context, t *trial, members, guests int) (r sharedRoom, err error) {
 	p := t.server.(*parleyServer)
-	options := rig.Options{Domain: partnerDomain}
-	if p.DatabaseURL != "" {
-		options.Database = rig.Postgres
-	}
-	if p.partner, err = startDemo(ctx, options, guests); err != nil {
+	if p.partner, err = startDemo(ctx, rig.Options{Domain: partnerDomain, Database: t.database}, guests); err != nil {
 		return r, err
 	}
 	if err := rig.Link(ctx, p.Server, p.partner.Server); err != nil {

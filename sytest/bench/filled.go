@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -14,9 +15,10 @@ const (
 	filledEvents = 10_000_000
 	filledRooms  = 10_000
 	coldTries    = 100
+	filledTurns  = 3
 )
 
-// filled is spread on a server that has grown large. It adds the same from before, and how it then starts and is read.
+// filled is spread on a server that has grown large. It adds the same on an empty one, and how it then starts and is read.
 func filled(ctx context.Context, t *trial) (rate float64, err error) {
 	p := t.server.(*parleyServer)
 	writers, events := p.clients[1:], t.sized(filledEvents)
@@ -43,8 +45,6 @@ func filled(ctx context.Context, t *trial) (rate float64, err error) {
 		})
 	}
 	err = inTurn(
-		t.measuring("unfilled", func() (float64, error) { return sendingSpread(ctx, t) }),
-		func() error { return t.readBack(ctx) },
 		t.measuring("filling", func() (float64, error) {
 			ms, err := elapsed(func() error {
 				return inParallel(ctx, len(writers), len(writers), func(ctx context.Context, i int) (err error) {
@@ -62,17 +62,33 @@ func filled(ctx context.Context, t *trial) (rate float64, err error) {
 		t.timing("filledsearchnone", 95, search(func() string { return randomWord() + " " + spec.RandomName() })),
 		s.foundSome,
 		func() (err error) {
-			t.rooms, t.senders = nil, nil
-			rate, err = sendingSpread(ctx, t)
+			rate, t.figures["unfilled"], err = spreadBesideEmpty(ctx, t)
 			return err
 		},
-		func() error { return p.awaitIndex(ctx) },
 		p.Stop,
 		func() error { return p.dropCache(ctx) },
 		t.measuring("filledready", func() (float64, error) { return elapsed(func() error { return p.Start(ctx) }) }),
 		cold("coldpage", page),
 		cold("coldsearch", search(randomWord)))
 	return rate, err
+}
+
+// spreadBesideEmpty has the trial's server and a new one take turns, since a machine's speed drifts while one is filled.
+func spreadBesideEmpty(ctx context.Context, t *trial) (own, empty float64, err error) {
+	var owns, empties []float64
+	for range filledTurns {
+		figures, err := runTrial(ctx, workload{name: "empty", people: manySenders, run: sendingSpread}, t.subject, t.database, t.load)
+		if err != nil {
+			return 0, 0, err
+		}
+		t.rooms, t.senders = nil, nil
+		rate, err := sendingSpread(ctx, t)
+		if err = cmp.Or(err, t.readBack(ctx), t.server.(*parleyServer).awaitIndex(ctx)); err != nil {
+			return 0, 0, err
+		}
+		owns, empties = append(owns, rate), append(empties, figures["empty"])
+	}
+	return median(owns), median(empties), nil
 }
 
 // share divides, and rounds up.

@@ -34,12 +34,14 @@ func (l load) warmUp() time.Duration { return l.duration / 5 }
 // trial is one workload on one new server.
 type trial struct {
 	load
-	server  server
-	text    func(bytes int) string // makes the senders' bodies
-	fail    context.CancelCauseFunc
-	rooms   []room
-	senders []*sender
-	figures map[string]float64
+	subject  subject
+	database rig.Database
+	server   server
+	text     func(bytes int) string // makes the senders' bodies
+	fail     context.CancelCauseFunc
+	rooms    []room
+	senders  []*sender
+	figures  map[string]float64
 }
 
 // sender is a connection, and what has been acknowledged on it.
@@ -55,7 +57,7 @@ type message struct{ id, body string }
 func runTrial(ctx context.Context, w workload, s subject, database rig.Database, l load) (figures map[string]float64, err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	t := &trial{load: l, text: randomText, fail: fail, figures: map[string]float64{}}
+	t := &trial{load: l, subject: s, database: database, text: randomText, fail: fail, figures: map[string]float64{}}
 	if t.server, err = s.start(ctx, database, w.people); err != nil {
 		return nil, err
 	}
