@@ -69,6 +69,11 @@ func (s *Service) loadQueued(ctx context.Context, maxBytes int, where string, ar
 	return rows, err
 }
 
+var outboxTable = store.NewTable("outbox", []store.Column{
+	{Name: "position", Type: store.Integer}, {Name: "peer", Type: store.Text}, {Name: "room", Type: store.Text}, {Name: "member", Type: store.Text},
+	{Name: "harness", Type: store.Text}, {Name: "once", Type: store.Blob}, {Name: "sealed", Type: store.Blob}, {Name: "queued_at", Type: store.Integer},
+})
+
 // Enqueue implements [roomserver.Federation].
 func (s *Service) Enqueue(e *roomserver.Event, once []byte) error {
 	send := spec.ForwardedSend{Room: e.Room.ID, Submission: e.Submission, Payload: e.Payload()}
@@ -92,8 +97,7 @@ func (s *Service) Enqueue(e *roomserver.Event, once []byte) error {
 		stamp.Sources, send.Submission.Provenance = nil, &stamp
 	}
 	s.lastQueued = e.Queued
-	e.Project(`INSERT INTO outbox VALUES ($1, $2, $3, $4, $5, $6, $7, $8, NULL)`,
-		e.Queued, e.Room.OwnerDomain, e.Room.ID, e.Person.PersonID, harness, once, s.sealer.SealJSON(&send), e.Now().UnixMilli())
+	e.ProjectRow(outboxTable, e.Queued, e.Room.OwnerDomain, string(e.Room.ID), string(e.Person.PersonID), string(harness), once, s.sealer.SealJSON(&send), e.Now().UnixMilli())
 	return nil
 }
 

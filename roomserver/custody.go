@@ -64,7 +64,7 @@ func (e *Event) Stored() *Stored { return e.stored }
 
 // Follow ties an event to a leader, along with which it is then deleted, expired and held.
 func (c *Change) Follow(leader, seq int64) {
-	c.Write(insertRelation+` ON CONFLICT DO NOTHING`, c.Room.Number, relationFollower, leader, seq)
+	c.Write(insertRelationOnce, c.Room.Number, relationFollower, leader, seq)
 }
 
 // Followers returns, in order, the events of one type that follow a leader.

@@ -156,7 +156,7 @@ func applyPin(e *Event) error {
 }
 
 func pin(e *Event) error {
-	e.Write(insertRelation+` ON CONFLICT DO NOTHING`, e.Room.Number, relationPin, e.TargetEvent.Seq, e.TargetEvent.Seq)
+	e.Write(insertRelationOnce, e.Room.Number, relationPin, e.TargetEvent.Seq, e.TargetEvent.Seq)
 	return nil
 }
 
@@ -175,10 +175,14 @@ func unpin(e *Event) error {
 	return nil
 }
 
-const insertRelation = `INSERT INTO relations VALUES ($1, $2, $3, $4)`
+const insertRelationOnce = `INSERT INTO relations VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
+
+var relationsTable = store.NewTable("relations", []store.Column{
+	{Name: "room", Type: store.Integer}, {Name: "kind", Type: store.Text}, {Name: "target", Type: store.Integer}, {Name: "seq", Type: store.Integer},
+})
 
 func (c *Change) relate(kind string, target, seq int64) {
-	c.Project(insertRelation, c.Room.Number, kind, target, seq)
+	c.ProjectRow(relationsTable, c.Room.Number, kind, target, seq)
 }
 
 func (c *Change) unrelate(kind string, target, seq int64) {

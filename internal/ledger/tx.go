@@ -112,6 +112,11 @@ func (tx *Tx) Project(query string, args ...any) {
 	tx.writes = append(tx.writes, store.Exec(query, args...))
 }
 
+// ProjectRow is [Tx.Project] for a row that most commands of a batch may add. They then share a statement.
+func (tx *Tx) ProjectRow(table *store.Table, values ...any) {
+	tx.writes = append(tx.writes, table.Insert([][]any{values}))
+}
+
 // Changed names the IDs whose state the command writes. After the commit they
 // leave every [Cache], and observers are told.
 func (tx *Tx) Changed(ids ...string) {

@@ -186,7 +186,7 @@ func (e *postgresEngine) Commit(ctx context.Context, writes ...Write) error {
 	}
 	defer conn.Release()
 	var batch pgx.Batch
-	for _, write := range writes {
+	for _, write := range joinInserts(writes) {
 		switch {
 		case write.table == nil:
 			batch.Queue(write.query, write.args...)

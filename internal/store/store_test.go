@@ -40,6 +40,22 @@ func TestBothDatabasesAnswerAlike(t *testing.T) {
 	})
 }
 
+func TestInsertsKeepTheirPlaceAmongOtherWrites(t *testing.T) {
+	storetest.Each(t, []store.Migration{first}, func(t *testing.T, db *store.DB) {
+		var writes []store.Write
+		for i, name := range strings.Split("abcdefghij", "") {
+			if name == "f" {
+				writes = append(writes, store.Exec(`UPDATE things SET name = upper(name)`))
+			}
+			writes = append(writes, things.Insert([][]any{{int64(i), name, []byte(nil)}}))
+		}
+		if err := db.Commit(t.Context(), writes...); err != nil {
+			t.Fatal(err)
+		}
+		expectNames(t, db, strings.Split("ABCDEfghij", ""), ``)
+	})
+}
+
 func TestACommitIsAllOrNothing(t *testing.T) {
 	storetest.Each(t, []store.Migration{first}, func(t *testing.T, db *store.DB) {
 		insert := store.Exec(`INSERT INTO things (id, name) VALUES ($1, $2)`, 1, "a")

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -48,3 +49,16 @@ func NewTable(name string, columns []Column) *Table {
 
 // Insert returns a write that adds rows in the engine's fastest way.
 func (t *Table) Insert(rows [][]any) Write { return Write{table: t, rows: rows} }
+
+// joinInserts makes one of each run of inserts into the same table.
+func joinInserts(writes []Write) (joined []Write) {
+	for _, write := range writes {
+		if last := len(joined) - 1; last >= 0 && write.table != nil && write.table == joined[last].table {
+			joined[last].rows = append(joined[last].rows, write.rows...)
+		} else {
+			write.rows = slices.Clip(write.rows) // The caller may commit its own again.
+			joined = append(joined, write)
+		}
+	}
+	return joined
+}
