@@ -40,7 +40,9 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	engine := &postgresEngine{}
 	engine.spell.Store(newSpell())
 	config.ConnConfig.ConnectTimeout, config.ConnConfig.ValidateConnect = connectTimeout, engine.admit
-	config.MaxConns, config.AfterConnect = postgresReaders, pinPlans
+	config.MaxConns, config.AfterConnect = postgresReaders, func(ctx context.Context, conn *pgx.Conn) error {
+		return errors.Join(pinPlans(ctx, conn), readAhead(ctx, conn))
+	}
 	readers, err := pgxpool.NewWithConfig(ctx, config.Copy())
 	if err != nil {
 		return nil, err
@@ -96,6 +98,13 @@ func (e *postgresEngine) bounded() (context.Context, context.CancelFunc, error) 
 // was cached while a table was small would otherwise scan it once it is large.
 func pinPlans(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, `SET enable_seqscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0`)
+	return err
+}
+
+// readAhead has a search ask the disk for many scattered pages at once. PostgreSQL's default is
+// one, which suits a spinning disk. Any other value is the operator's choice, or all that the system can do.
+func readAhead(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config('effective_io_concurrency', '64', false) WHERE current_setting('effective_io_concurrency') = '1'`)
 	return err
 }
 

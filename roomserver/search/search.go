@@ -191,7 +191,7 @@ func (h *hunt) nextHits(ctx context.Context) (hits []hit, reached int64, err err
 		terms, reached = append(terms, editTerm), max(h.after, h.tooLate)
 	}
 	wanted := float64(h.in.Limit - len(h.found))
-	expected := max(wanted/h.share, float64(h.hits)) // It doubles while it proves too few.
+	expected := wanted * (1/h.share + float64(h.hits)) / float64(1+len(h.found)) // The share is a first guess, which each step corrects.
 	var rooms []string
 	if len(terms) == 0 || len(h.views) <= maxRoomTerms && expected > float64(hitsPerRoomTerm*len(h.views)) {
 		for _, view := range h.views {
@@ -199,7 +199,7 @@ func (h *hunt) nextHits(ctx context.Context) (hits []hit, reached int64, err err
 		}
 		expected = wanted
 	}
-	limit := min(int(expected*1.25)+candidatesPerLoad, maxHitsPerStep)
+	limit := int(min(expected+candidatesPerLoad, maxHitsPerStep))
 	if hits, err = h.find(ctx, terms, rooms, reached, h.until, limit); len(hits) == limit {
 		reached = hits[limit-1].position - 1
 	}
