@@ -11,8 +11,8 @@ WEB_SOURCES := $(shell find $(WEB) homeserver/pages/static mls/machine -name nod
 WEB_BUNDLE  := .tools/web-bundle.stamp
 NPM_FOLDERS := $(WEB) sytest/node sytest/harnesses
 INSTALLED   := node_modules/.package-lock.json
-# The last two are here because they have no races to find, and are ten times slower with the detector.
-SYSTEM_TESTS = $(shell go list ./sytest/... ./examples/...) parley/mls/engine parley/authority/lease/rules
+# The last three run without the race detector: two are ten times slower with it, and tcp steps aside for it.
+SYSTEM_TESTS = $(shell go list ./sytest/... ./examples/...) parley/mls/engine parley/authority/lease/rules parley/spec/tcp
 UNIT_TESTS   = $(filter-out $(SYSTEM_TESTS),$(shell go list ./...))
 
 # The program, the linter and the system tests are compiled alike, so each package is compiled once for them all.

@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"parley/spec"
+	"parley/spec/tcp"
 )
 
 const (
@@ -88,6 +89,7 @@ func (c *Client) dialer() *websocket.Dialer {
 			}
 		}
 	}
+	dialer.NetDialContext = tcp.Dialer(dialer.NetDialContext)
 	return dialer
 }
 

@@ -14,6 +14,7 @@ import (
 	"parley/homeserver"
 	"parley/homeserver/config"
 	"parley/spec"
+	"parley/spec/tcp"
 )
 
 // A socket is exempt from these timeouts, and keeps its own.
@@ -42,7 +43,7 @@ func Open(ctx context.Context, c *config.Config, release string, demo bool) (*In
 	if err != nil {
 		return nil, fmt.Errorf("%w; stop the program that has the port, or choose another with --listen", err)
 	}
-	i := &Instance{config: c, listener: listener}
+	i := &Instance{config: c, listener: tcp.Listener{Listener: listener}}
 	if i.Options, err = optionsOf(c, c.Origin(i.address().Port), release, demo); err == nil {
 		i.Server, err = homeserver.Open(ctx, i.Options)
 	}

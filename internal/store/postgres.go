@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"parley/spec/tcp"
 )
 
 const (
@@ -40,6 +42,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	engine := &postgresEngine{}
 	engine.spell.Store(newSpell())
 	config.ConnConfig.ConnectTimeout, config.ConnConfig.ValidateConnect = connectTimeout, engine.admit
+	config.ConnConfig.DialFunc = tcp.Dialer(config.ConnConfig.DialFunc)
 	config.MaxConns, config.AfterConnect = postgresReaders, func(ctx context.Context, conn *pgx.Conn) error {
 		return errors.Join(pinPlans(ctx, conn), readAhead(ctx, conn))
 	}
