@@ -50,7 +50,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	writer, err := openSQLitePool(path, 1,
 		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 		"secure_delete(ON)", // an erased secret must leave the file too
-		"cache_size(-16384)",
+		"cache_size(-4096)", // most of what a writer touches is new, and never read again
 		fmt.Sprintf("wal_autocheckpoint(%d)", 2*walPages),
 		"journal_size_limit(67108864)")
 	if err != nil {
