@@ -3,6 +3,7 @@ package socket
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -14,10 +15,9 @@ import (
 // Thousands of devices connect at once after a restart or a fault in the network. Taken as fast
 // as they come, they would fill every core and every flush, and each send would queue behind them.
 const (
-	// Sockets a second for each core. A server that has just started has no senders
-	// until they are back, so it takes nearly all that it can.
-	startingPace, steadyPace = 750, 250
-	// returnWithin is how long a server counts as just started.
+	// Sockets a second for each core: nearly all that it can take, or what senders do not notice.
+	fullPace, gentlePace = 750, 250
+	// returnWithin is how long after a start most senders are themselves among those who wait.
 	returnWithin = 10 * time.Second
 	// welcomeBurst is how many may come together and not wait at all.
 	welcomeBurst = 16
@@ -31,17 +31,37 @@ var errBusy = spec.Errorf(spec.Unavailable, "too many sockets are connecting at 
 
 func onAllCores(pace int) rate.Limit { return rate.Limit(pace * runtime.GOMAXPROCS(0)) }
 
-func newPace() *rate.Limiter {
-	pace, steady := rate.NewLimiter(onAllCores(startingPace), welcomeBurst), onAllCores(steadyPace)
-	time.AfterFunc(returnWithin, func() { pace.SetLimit(steady) })
-	return pace
+// pace spaces out welcomes, gently while there are senders to spare.
+type pace struct {
+	limiter    *rate.Limiter
+	started    time.Time
+	sentSecond atomic.Int64 // of the latest send on any socket
+}
+
+func newPace() *pace {
+	return &pace{limiter: rate.NewLimiter(onAllCores(fullPace), welcomeBurst), started: time.Now()}
+}
+
+func (p *pace) noteSend(now time.Time) {
+	if second := now.Unix(); p.sentSecond.Load() != second { // Reading keeps the cores from contending.
+		p.sentSecond.Store(second)
+	}
+}
+
+func (p *pace) reserve(now time.Time) *rate.Reservation {
+	each := fullPace
+	if now.Sub(p.started) > returnWithin && now.Unix()-p.sentSecond.Load() <= 1 {
+		each = gentlePace
+	}
+	p.limiter.SetLimitAt(now, onAllCores(each))
+	return p.limiter.ReserveN(now, 1)
 }
 
 // awaitTurn returns when a socket may be welcomed, and the proof in ctx is spent. Only
 // one that has authenticated gets this far, so strangers cannot use the turns up.
 func (c *conn) awaitTurn(ctx context.Context) error {
 	now := time.Now()
-	reservation := c.pace.ReserveN(now, 1)
+	reservation := c.pace.reserve(now)
 	turn := now.Add(reservation.DelayFrom(now))
 	if turn.Sub(now) > helloTimeout {
 		reservation.CancelAt(now)
@@ -68,7 +88,7 @@ func (c *conn) waitUntil(t time.Time) error {
 // comeBackLater is the goodbye for the i'th of count sockets. Each is told of another moment,
 // so that they return at the pace at which a new server will welcome them.
 func comeBackLater(i, count int) error {
-	wait := time.Duration(count)*closingTime + time.Duration(i)*time.Second/time.Duration(onAllCores(startingPace))
+	wait := time.Duration(count)*closingTime + time.Duration(i)*time.Second/time.Duration(onAllCores(fullPace))
 	goodbye := *errShuttingDown
 	goodbye.RetryAfterMS = (wait % returnWithin).Milliseconds()
 	return &goodbye

@@ -3,6 +3,7 @@ package socket
 import (
 	"errors"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,24 +32,30 @@ func crowd(t *testing.T, h *Handler, count int, stopping chan struct{}) (welcome
 }
 
 func TestSocketsAreWelcomedAtAPace(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // The race detector allows only so many goroutines.
 	synctest.Test(t, func(t *testing.T) {
 		h := &Handler{pace: newPace()}
-		expect := func(what string, count, want int, wantTook time.Duration, stopping chan struct{}) {
+		expect := func(what string, sending bool, count, want int, wantTook time.Duration, stopping chan struct{}) {
 			t.Helper()
+			if sending {
+				h.pace.noteSend(time.Now())
+			}
 			if got, took := crowd(t, h, count, stopping); got != want || took != wantTook {
 				t.Errorf("%s: %d were welcomed in %v, and not %d in %v", what, got, took, want, wantTook)
 			}
-			time.Sleep(returnWithin)
+			time.Sleep(2 * returnWithin)
 		}
-		expect("after a start", welcomeBurst+int(onAllCores(startingPace)), welcomeBurst+int(onAllCores(startingPace)), time.Second, nil)
-		expect("a few", welcomeBurst, welcomeBurst, 0, nil)
-		expect("later", welcomeBurst+int(onAllCores(steadyPace)), welcomeBurst+int(onAllCores(steadyPace)), time.Second, nil)
+		full, gentle := int(onAllCores(fullPace)), int(onAllCores(gentlePace))
+		expect("after a start", true, welcomeBurst+full, welcomeBurst+full, time.Second, nil)
+		expect("a few", true, welcomeBurst, welcomeBurst, 0, nil)
+		expect("beside senders", true, welcomeBurst+gentle, welcomeBurst+gentle, time.Second, nil)
+		expect("with nobody sending", false, welcomeBurst+full, welcomeBurst+full, time.Second, nil)
+		expect("too many", true, 11*gentle, welcomeBurst+10*gentle, helloTimeout, nil)
 
-		h.pace.SetLimit(10)
-		expect("too many", 1000, welcomeBurst+100, helloTimeout, nil)
+		const soon = time.Second + time.Microsecond
 		stopping := make(chan struct{})
-		time.AfterFunc(1050*time.Millisecond, func() { close(stopping) })
-		expect("during a shutdown", 100, welcomeBurst+10, 1050*time.Millisecond, stopping)
+		time.AfterFunc(soon, func() { close(stopping) })
+		expect("during a shutdown", true, 2*gentle, welcomeBurst+gentle, time.Second, stopping)
 	})
 }
 
@@ -60,7 +67,7 @@ func TestGoodbyesSpreadACrowdAndNotAFew(t *testing.T) {
 	if wait(0, 1) != 0 {
 		t.Errorf("the only socket is told to wait %d ms", wait(0, 1))
 	}
-	perSecond := int(onAllCores(startingPace))
+	perSecond := int(onAllCores(fullPace))
 	if apart := wait(perSecond, 10_000) - wait(0, 10_000); apart != 1000 {
 		t.Errorf("a second's worth of sockets return over %d ms", apart)
 	}

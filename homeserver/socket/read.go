@@ -71,6 +71,7 @@ func (c *conn) send(ctx context.Context, send *spec.Send) error {
 	case <-c.stopping:
 		return errPeerGone
 	}
+	c.pace.noteSend(time.Now())
 	id := send.ID
 	answer := func(receipt *spec.Receipt, err error) { c.answer(id, receipt, err) }
 	var err error

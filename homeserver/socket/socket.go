@@ -16,7 +16,6 @@ import (
 
 	"github.com/gorilla/websocket"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"parley/homeserver/api"
 	"parley/mailbox"
@@ -36,7 +35,7 @@ type Handler struct {
 	mailbox  *mailbox.Service
 	upgrader websocket.Upgrader
 	hellos   *semaphore.Weighted
-	pace     *rate.Limiter
+	pace     *pace
 
 	mu       sync.Mutex
 	open     map[*conn]bool
