@@ -22,7 +22,9 @@ type pageFetch struct {
 	err  error
 }
 
-// historyPages keeps two pages in flight through a long room. Seqs have no gaps,
+const pagesInFlight = 3
+
+// historyPages keeps several pages in flight through a long room. Seqs have no gaps,
 // so where a full page will end can be guessed; a wrong guess is thrown away.
 func (c *Client) historyPages(ctx context.Context, query spec.HistoryQuery) iter.Seq2[*spec.EventPage, error] {
 	return func(yield func(*spec.EventPage, error) bool) {
@@ -37,23 +39,20 @@ func (c *Client) historyPages(ctx context.Context, query spec.HistoryQuery) iter
 			}()
 			return fetch
 		}
-		var guess *pageFetch
-		for next := start(query.From); next != nil; {
-			current := next
+		for coming, span := []*pageFetch{start(query.From)}, int64(query.Limit); len(coming) > 0; {
+			current := coming[0]
 			if <-current.done; current.err != nil {
 				yield(nil, current.err)
 				return
 			}
-			switch from := current.page.Next; {
-			case from == 0:
-				next = nil
-			case guess != nil && guess.from == from:
-				next = guess
-			default:
-				next = start(from)
+			next := current.page.Next
+			if coming = coming[1:]; next == 0 {
+				coming = nil
+			} else if len(coming) == 0 || coming[0].from != next {
+				coming = []*pageFetch{start(next)}
 			}
-			if span := int64(query.Limit); next != nil && next.from == current.from+span {
-				guess = start(next.from + span)
+			for next == current.from+span && len(coming) < pagesInFlight {
+				coming = append(coming, start(coming[len(coming)-1].from+span))
 			}
 			if !yield(&current.page, nil) {
 				return
