@@ -87,8 +87,13 @@ func (e *ForkError) Error() string { return fmt.Sprintf("two different events at
 
 // CheckLinks returns a [ForkError] if a room has another link at any of the seqs.
 func (s *Service) CheckLinks(ctx context.Context, room spec.RoomID, links map[int64]spec.Hash) error {
-	return s.db.Each(ctx, `SELECT seq, link FROM log WHERE room = (SELECT number FROM rooms WHERE id = $1) AND seq = ANY($2)`,
-		[]any{room, slices.Collect(maps.Keys(links))}, func(row store.Row) error {
+	seqs := slices.Sorted(maps.Keys(links))
+	if len(seqs) == 0 {
+		return nil
+	}
+	// Given only the list, PostgreSQL reads all of a room that it expects to be small.
+	return s.db.Each(ctx, `SELECT seq, link FROM log WHERE room = (SELECT number FROM rooms WHERE id = $1) AND seq = ANY($2) AND seq BETWEEN $3 AND $4`,
+		[]any{room, seqs, seqs[0], seqs[len(seqs)-1]}, func(row store.Row) error {
 			var fork ForkError
 			var link []byte
 			err := row.Scan(&fork.Seq, &link)
