@@ -46,9 +46,12 @@ func (c *conn) Write(p []byte) (int, error) {
 	}
 	t := &transfer{data: p}
 	err := c.raw.Write(func(fd uintptr) bool {
-		for t.call(syscall.SYS_WRITE, fd) == 0 && t.done < len(p) { //nolint:revive // The call is the work.
+		for t.done < len(p) {
+			if t.call(syscall.SYS_WRITE, fd) != 0 {
+				return t.errno != syscall.EAGAIN
+			}
 		}
-		return t.errno != syscall.EAGAIN
+		return true
 	})
 	return t.done, c.failure("write", err, t.errno)
 }
@@ -65,7 +68,7 @@ func (t *transfer) call(trap, fd uintptr) syscall.Errno {
 		var n uintptr
 		n, _, t.errno = syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&t.data[t.done])), uintptr(len(t.data)-t.done)) //nolint:gosec // As package syscall does.
 		if t.errno == 0 {
-			t.done += int(n) //nolint:gosec // No more than was asked for.
+			t.done += int(n)
 		}
 	}
 	return t.errno
