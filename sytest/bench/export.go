@@ -1,11 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -73,13 +73,17 @@ func (p *parleyServer) export(ctx context.Context) error {
 
 func (t *trial) measureVerify(ctx context.Context, path string, messages int) error {
 	cmd, start := rig.Command(ctx, "verify", path, "--json"), time.Now()
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
-	if err != nil {
+	var printed bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &printed, os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	t.figures["verifymemory"] = watchPeak(cmd.Process.Pid)
+	if err := cmd.Wait(); err != nil {
 		return fmt.Errorf("parley verify: %w", err)
 	}
+	out := printed.Bytes()
 	t.figures["verify"] = float64(messages) / time.Since(start).Seconds()
-	t.figures["verifymemory"] = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 	var verified struct {
 		Events    int `json:"events"`
 		Omissions int `json:"omissions"`

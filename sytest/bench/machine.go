@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 func residentMiB(pid int) (float64, error) { return memoryMiB(pid, "VmRSS") }
@@ -22,6 +23,17 @@ func memoryMiB(pid int, field string) (float64, error) {
 	}
 	kibibytes, err := numberAfter(status, field+":")
 	return kibibytes / 1024, err
+}
+
+// watchPeak returns a child's most resident memory once it has ended. Its rusage would count its parent's too.
+func watchPeak(pid int) (peak float64) {
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		latest, err := memoryMiB(pid, "VmHWM")
+		if err != nil {
+			return peak
+		}
+		peak = latest
+	}
 }
 
 // numberAfter reads the line that starts with a label.
