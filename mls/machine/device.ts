@@ -1,10 +1,13 @@
 // This device: its credential, and the KeyPackages by which others add it while it is away.
+// A new browser loads only this much of the member, so it imports nothing of groups, nor library.ts.
 
+import { encodeKeyPackage, generateKeyPackageWithKey, makeKeyPackageRef } from "ts-mls/keyPackage.js";
+import { defaultLifetime } from "ts-mls/lifetime.js";
+import { encodeProtocolVersion } from "ts-mls/protocolVersion.js";
+import { encodeWireformat } from "ts-mls/wireformat.js";
 import { type DeviceCredential, keyholderOf, preimageOf } from "./credential.ts";
-import { decode, Group, type OwnPackage } from "./group.ts";
+import type { OwnPackage } from "./group.ts";
 import { type Host, utf8 } from "./host.ts";
-import { blamingSender } from "./keys.ts";
-import * as mls from "./library.ts";
 import type { Records } from "./records.ts";
 
 const KEY = "device";
@@ -95,33 +98,24 @@ export class Device {
   newPackage(): Promise<OwnPackage> {
     const { suite, fromBase64 } = this.host.primitives;
     const { credential, signKey } = this.state;
-    return mls.generateKeyPackageWithKey(
+    return generateKeyPackageWithKey(
       { credentialType: "basic", identity: utf8(JSON.stringify(credential)) },
       { versions: ["mls10"], ciphersuites: [suite.name], extensions: [], proposals: [], credentials: ["basic"] },
-      mls.defaultLifetime,
+      defaultLifetime,
       [],
       { signKey: fromBase64(signKey), publicKey: fromBase64(credential.signature_key) },
       suite,
     );
   }
 
-  /** Joins the group of a Welcome, if it is for this device. */
-  async accept(welcome: string) {
-    const { primitives } = this.host;
-    const refs = await blamingSender(() => Group.invitedBy(primitives, welcome));
+  /** The first of these KeyPackages that is this device's. */
+  async findPackage(refs: string[]) {
     const found = await this.records.getAll<SavedPackage>(refs.map(packageKey));
-    const at = found.findIndex(Boolean);
-    const [ref, saved] = [refs[at], found[at]];
-    if (!ref || !saved) return undefined;
-    const [initPrivateKey, hpkePrivateKey] = [primitives.fromBase64(saved.initKey), primitives.fromBase64(saved.leafKey)];
-    const privatePackage = { initPrivateKey, hpkePrivateKey, signaturePrivateKey: primitives.fromBase64(saved.signKey) };
-    const publicPackage = decode(primitives, saved.package, "mls_key_package").keyPackage;
-    const group = await blamingSender(() => Group.join(primitives, welcome, { publicPackage, privatePackage }));
-    this.spend(ref, saved.reusable);
-    return group;
+    return refs.map((ref, at) => found[at] && { ...found[at], ref }).find(Boolean);
   }
 
-  private spend(ref: string, reusable: boolean) {
+  /** Notes that a KeyPackage has let this device into a group. */
+  spend(ref: string, reusable: boolean) {
     const { state } = this;
     if (!reusable) {
       this.records.delete(packageKey(ref));
@@ -147,9 +141,10 @@ export class Device {
   private async offer(reusable: boolean) {
     const { suite, toBase64 } = this.host.primitives;
     const { publicPackage, privatePackage } = await this.newPackage();
-    const ref = toBase64(await mls.makeKeyPackageRef(publicPackage, suite.hash));
+    const ref = toBase64(await makeKeyPackageRef(publicPackage, suite.hash));
+    const message = [...encodeProtocolVersion("mls10"), ...encodeWireformat("mls_key_package"), ...encodeKeyPackage(publicPackage)];
     const saved: SavedPackage = {
-      package: toBase64(mls.encodeMlsMessage({ version: "mls10", wireformat: "mls_key_package", keyPackage: publicPackage })),
+      package: toBase64(Uint8Array.from(message)),
       initKey: toBase64(privatePackage.initPrivateKey),
       leafKey: toBase64(privatePackage.hpkePrivateKey),
       signKey: this.state.signKey,

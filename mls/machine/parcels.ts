@@ -10,6 +10,7 @@ import { type Content, classOf, type Host, refusal, seqOf, textOf, utf8 } from "
 import { blamingSender, Undecryptable } from "./keys.ts";
 import type { Records } from "./records.ts";
 import type { Room } from "./room.ts";
+import { acceptWelcome } from "./welcome.ts";
 
 /** In UTF-16 units, each of which may take three bytes, and four once in base64. */
 const PARCEL_CHARACTERS = 200_000;
@@ -63,7 +64,7 @@ export async function receiveHistory(host: Host, records: Records, device: Devic
     const { parcel } = await host.server.request<{ parcel?: { id: string; welcome: string; message: string } }>("GET", "/v1/me/parcels");
     if (!parcel) return filled;
     try {
-      const group = await device.accept(parcel.welcome);
+      const group = await acceptWelcome(host.primitives, device, parcel.welcome);
       const { room, events } = await blamingSender(async (): Promise<{ room: string; events: Passed[] }> => {
         const plaintext = await (group as Group).decrypt(host.self.address, PURPOSE, host.primitives.fromBase64(parcel.message));
         const passed = JSON.parse(textOf(plaintext));

@@ -4,6 +4,7 @@ import { type CommitContent, commitTo, groupId, isEpochOf, type Plan } from "./c
 import { Group, MESSAGES_PER_EPOCH, type Ratchet } from "./group.ts";
 import { addressOf, codeOf, isAgent, type Keyholder, type Keyholders, type RoomEvent, refusal, roomPath } from "./host.ts";
 import { blamingSender, type RoomContext, type RoomKeys, Undecryptable } from "./keys.ts";
+import { acceptWelcome } from "./welcome.ts";
 
 /** A device replaces its leaf's keys this often, so that a theft of them does not last. */
 const RENEW_MS = 7 * 86_400_000;
@@ -101,7 +102,7 @@ export class SealedKeys implements RoomKeys {
       const group = content.epoch === this.state.epoch + 1 ? await this.usable() : undefined;
       if (group && content.commit) next = await blamingSender(() => group.process(content.commit as string, addressOf(event.sender)));
       if (!next && content.welcome) {
-        next = await device.accept(content.welcome);
+        next = await acceptWelcome(host.primitives, device, content.welcome);
         // An epoch that comes a second time may be a group whose ratchet this device has used.
         renewedAt = content.epoch > furthest ? host.now() : 0;
       }

@@ -20,7 +20,7 @@ const { outputFiles, metafile } = await build({
   format: "esm",
   splitting: true,
   metafile: true,
-  alias: { react: "preact/compat", "react-dom": "preact/compat" },
+  alias: { react: "preact/compat", "react-dom": "preact/compat", entities: "./src/text/entities.ts" },
   loader: { ".woff2": "file" },
   ...mlsInBrowser,
 });
@@ -28,13 +28,20 @@ const { outputFiles, metafile } = await build({
 const files = new Map<string, Uint8Array | string>(outputFiles.map((file) => [relative(".", file.path), file.contents]));
 for (const name of readdirSync("public")) files.set(name, readFileSync(`public/${name}`));
 
-const [main, output] = Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === "src/main.tsx") ?? [];
-if (!main || !output) throw new Error("esbuild wrote nothing for src/main.tsx");
-const chunks = output.imports.filter(({ kind }) => kind === "import-statement").map(({ path }) => path);
+/** A module's file, and the chunks that load with it. */
+function outputOf(source: string) {
+  const [file, output] = Object.entries(metafile.outputs).find(([, { entryPoint }]) => entryPoint === source) ?? [];
+  if (!file || !output) throw new Error(`esbuild wrote nothing for ${source}`);
+  return { file, css: output.cssBundle, chunks: output.imports.filter(({ kind }) => kind === "import-statement").map(({ path }) => path) };
+}
+
+const main = outputOf("src/main.tsx");
+// A new device publishes its keys at once, so that counts too.
+const firstUse = [main, outputOf("src/sealed/host.ts")].flatMap(({ file, chunks }) => [file, ...chunks]);
 const tags = [
-  `<link rel="stylesheet" href="/${output.cssBundle}" />`,
-  `<script type="module" src="/${main}"></script>`,
-  ...chunks.map((chunk) => `<link rel="modulepreload" href="/${chunk}" />`),
+  `<link rel="stylesheet" href="/${main.css}" />`,
+  `<script type="module" src="/${main.file}"></script>`,
+  ...main.chunks.map((chunk) => `<link rel="modulepreload" href="/${chunk}" />`),
 ];
 const page = readFileSync("src/index.html", "utf8").replace("<!-- bundle -->", tags.join("\n    "));
 files.set("index.html", page);
@@ -55,7 +62,7 @@ for (const [name, contents] of files) {
   const gzipped = gzipSync(contents, { level: 9 });
   mkdirSync(dirname(`dist/${name}`), { recursive: true });
   writeFileSync(`dist/${name}.gz`, gzipped);
-  if (name === main || chunks.includes(name)) firstUseBytes += gzipped.length;
+  if (firstUse.includes(name)) firstUseBytes += gzipped.length;
 }
 console.log(`web client: ${firstUseBytes} bytes of gzipped script to first use`);
 if (firstUseBytes > MAX_FIRST_USE_BYTES) throw new Error(`that is over the budget of ${MAX_FIRST_USE_BYTES}`);

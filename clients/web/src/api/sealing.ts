@@ -17,7 +17,7 @@ export const isEncrypted = (roomId: string) => classOf(roomId) !== "c1";
 export const held = signal<ReadonlyMap<string, unknown>>(new Map());
 
 /** Runs work while no other tab does any. */
-export const withMember = async <T>(work: (member: Member) => Promise<T>) => (await import("../sealed/host.ts")).run(work);
+export const withMember = async <T>(work: (member: Member) => Promise<T>) => (await import("../sealed/member.ts")).run(work);
 
 /** Runs work that needs a room's keys, and notes whether they could be had. */
 export async function withKeys<T>(roomId: string, work: (member: Member) => Promise<T>) {

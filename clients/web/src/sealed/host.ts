@@ -1,8 +1,9 @@
-// Runs the member of encrypted rooms in this browser. Each tab has one, and they take turns at one store.
+// What this browser gives the member of encrypted rooms. Its tabs take turns at one store.
 
 import { devicePublicKey, request } from "../../../../homeserver/pages/static/device.js";
-import { addressOf, type Outcome, type Server } from "../../../../mls/machine/host.ts";
-import { Member } from "../../../../mls/machine/member.ts";
+import { Device } from "../../../../mls/machine/device.ts";
+import { addressOf, type Host, type Outcome, type Server } from "../../../../mls/machine/host.ts";
+import { Records } from "../../../../mls/machine/records.ts";
 import { ApiError, postAsIs } from "../api/client.ts";
 import type { Submission } from "../api/types.ts";
 import { pause } from "../durations.ts";
@@ -26,23 +27,31 @@ const server: Server = {
   },
 };
 
-async function start() {
+async function start(): Promise<Host> {
   const primitives = await loadPrimitives();
-  return new Member({
+  return {
     self: { address: addressOf(self.peek().person), harnessKey: primitives.toBase64(await devicePublicKey()) },
     primitives,
     store,
     server,
     now: Date.now,
     pause,
-  });
+  };
 }
 
-let member: Member | undefined;
+let host: Host | undefined;
 
-export async function run<T>(work: (member: Member) => Promise<T>) {
+export async function withHost<T>(work: (host: Host) => Promise<T>) {
   return await navigator.locks.request("parley-member", async () => {
-    member ??= await start();
-    return work(member);
+    host ??= await start();
+    return work(host);
   });
 }
+
+/** Offers this device to sealed rooms. It needs none of the code of groups, which is most of the member. */
+export const publishDevice = () =>
+  withHost(async (host) => {
+    const records = new Records(host);
+    await (await Device.load(host, records)).publish();
+    await records.flush();
+  });

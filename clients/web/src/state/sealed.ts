@@ -70,7 +70,7 @@ function showHistory() {
 async function publish() {
   try {
     if (await local.get("done", "publish")) return;
-    await withMember((member) => member.publish());
+    await (await import("../sealed/host.ts")).publishDevice();
     await local.put("done", true, "publish");
   } catch {
     setTimeout(() => connection.value === "online" && publish(), RETRY_MS);
