@@ -19,10 +19,14 @@ func (s *Service) question(action policy.Action, room *rules.Room, member rules.
 
 // refusal explains a denial only to someone who may know that the room exists.
 func (s *Service) refusal(caller *identity.Caller, room *rules.Room, member rules.Member, denial spec.AuditRecord) error {
-	if s.directory.Allows(caller, s.question(policy.SeeRoom, room, member)) {
-		return identity.Refusal(denial)
+	if !s.directory.Allows(caller, s.question(policy.SeeRoom, room, member)) {
+		return errNoSuchRoom
 	}
-	return errNoSuchRoom
+	refused := identity.Refusal(denial)
+	if member.Membership == spec.Waiting {
+		return spec.Errorf(spec.CodeOf(refused), "you are in the meeting's lobby, and have not been admitted yet")
+	}
+	return refused
 }
 
 // authorize gathers the facts of the event, and asks policy.

@@ -35,7 +35,7 @@ func checkCreation(settings *spec.RoomSettings) error {
 }
 
 func checkSettings(settings *spec.RoomSettings) error {
-	if settings.Class == spec.Sealed && settings.Kind == spec.KindRoom && settings.History == spec.Shared {
+	if settings.Class == spec.Sealed && settings.Kind != spec.KindDM && settings.History == spec.Shared {
 		return spec.Errorf(spec.InvalidRequest, "a sealed room cannot share its history: a newcomer has no key to what was said before")
 	}
 	var nameErr error

@@ -119,6 +119,7 @@ type Meeting struct {
 	Schedule
 	Item        int          `json:"item" doc:"The agenda item under discussion, from 1; 0 before the first."`
 	Ended       bool         `json:"ended"`
+	Since       time.Time    `json:"since,omitzero" doc:"Set if the reader is shown nothing earlier, as a guest or a newcomer to a sealed meeting is."`
 	Chair       Profile      `json:"chair"`
 	Link        string       `json:"link" doc:"Leads anyone in the domain to the lobby: ORIGIN/meet/ROOM#TOKEN."`
 	Floor       Floor        `json:"floor"`

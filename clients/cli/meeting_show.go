@@ -17,7 +17,7 @@ func showMeeting(s *session, room spec.RoomID) error {
 	}
 	err = s.describe(m,
 		row{"Meeting", m.Name + classMarks[spec.ClassOf(room)] + when(m.Ended, " (ended)")}, row{"ID", m.RoomID}, row{"Start", m.Start}, row{"End", m.End}, row{"Chair", m.Chair},
-		row{"Link", m.Link}, row{"Floor", floor}, row{"Hands", join(m.Floor.Hands)}, row{"Lobby", join(m.Lobby)})
+		row{"Link", m.Link}, row{"Floor", floor}, row{"Hands", join(m.Floor.Hands)}, row{"Lobby", join(m.Lobby)}, row{"Shown from", m.Since})
 	if err != nil || s.json {
 		return err
 	}

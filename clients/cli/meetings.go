@@ -36,8 +36,11 @@ and times, who takes part, and the number of the option that each votes for.`,
 	},
 	{use: "show ROOM", short: "Show the agenda, floor, lobby, rounds, votes and outcomes", run: inRoom(showMeeting)},
 	{use: "join LINK", short: "Follow a meeting's link into its lobby, or into the meeting if you are invited", run: joinMeeting},
-	{use: "admit ROOM PERSON...", short: "Let people in from the lobby", run: submits(spec.MemberAdd, "Admitted")},
-	{use: "chair ROOM PERSON", short: "Pass the chair on", run: submits(spec.MeetingChair, "Passed the chair")},
+	{use: "admit ROOM PERSON...", short: "Let people in from the lobby", run: inRoom(admit)},
+	{use: "chair ROOM PERSON", short: "Pass the chair on", run: inRoom(passChair)},
+	{use: "agenda ROOM ITEM...", short: "Replace the agenda", run: submits(spec.MeetingAgenda, "Changed", content(func(s *session) (spec.AgendaContent, error) {
+		return spec.AgendaContent{Agenda: s.arguments["ITEM"]}, nil
+	}))},
 	{use: "next ROOM", short: "Move to the next item of the agenda", run: submits(spec.MeetingAdvance, "Moved on", withNextItem), flags: []flag{{"item", "move to item `N` instead"}}},
 	{use: "floor", short: "Control who speaks", subcommands: []command{
 		{use: "mode ROOM " + floorModes, short: "Set how the floor is given out", run: submits(spec.FloorSetMode, "Changed", content(func(s *session) (spec.FloorContent, error) {
@@ -114,6 +117,24 @@ func joinMeeting(s *session) error {
 	return s.report(room, "You are in %s%s", when(room.Membership == spec.Waiting, "the lobby of "), s.title(&room))
 }
 
+// shareAgenda has the chair's device repeat an encrypted meeting's agenda for newcomers, as showing the meeting does.
+// Whatever is wrong with the room is left for the command itself to report.
+func (s *session) shareAgenda(room spec.RoomID) {
+	if room.Encrypted() {
+		_, _ = s.meeting(room)
+	}
+}
+
+func admit(s *session, room spec.RoomID) error {
+	defer s.shareAgenda(room)
+	return submits(spec.MemberAdd, "Admitted")(s)
+}
+
+func passChair(s *session, room spec.RoomID) error {
+	s.shareAgenda(room)
+	return submits(spec.MeetingChair, "Passed the chair")(s)
+}
+
 func withNextItem(s *session, room spec.RoomID, submission *spec.Submission) error {
 	item, err := s.number("item")
 	if err == nil && item == 0 {
@@ -145,7 +166,7 @@ func chosen[T any](s *session, room spec.RoomID, noun string, of func(spec.Meeti
 	case wanted != "":
 		return none, fmt.Errorf("event %d did not open a %s; see 'parley meeting show'", wanted.Seq(), noun)
 	case len(matches) == 0:
-		return none, fmt.Errorf("no %s is open; the chair can open one", noun)
+		return none, fmt.Errorf("no %s is open%s; the chair can open one", noun, when(!meeting.Since.IsZero(), " that began after you joined"))
 	}
 	return none, fmt.Errorf("%d %ss are open; see 'parley meeting show', and name one with --in", len(matches), noun)
 }

@@ -28,6 +28,7 @@ func transfer(s *session, room spec.RoomID) error {
 		return Usagef("give --to, or --abort")
 	}
 	to := strings.ToLower(strings.TrimSpace(s.value("to")))
+	s.shareAgenda(room) // If it is a meeting, its chair moves too.
 	motion, err := call(s, spec.ProposeTransfer, spec.ToRoom[spec.NewTransfer]{Room: room, Body: spec.NewTransfer{To: to, History: s.has("history")}})
 	return s.reportMotion(room, &motion, err, fmt.Sprintf("The room moves when someone at %s runs: parley room accept-transfer %s", to, room))
 }

@@ -17,6 +17,13 @@ export interface Meeting {
 
 type Words = { body?: string; due?: string; question?: string; options?: string[]; agenda?: string[] };
 
+/** The server lists only what the reader may see. If the device has passed one of those by, a transfer has released it since. */
+async function follow(room: Room, listed: number[]) {
+  if (!(await room.refresh())) return;
+  if ((await room.kept.getAll(listed)).some((kept) => !kept)) await room.refresh(true);
+  await room.dropExpired();
+}
+
 /** The events that this device has at some seqs, unless they were deleted. */
 async function saidAt(room: Room, seqs: number[]) {
   const kept = await room.kept.getAll([...new Set(seqs)]);
@@ -25,10 +32,11 @@ async function saidAt(room: Room, seqs: number[]) {
 
 /** Takes no word from the server, which so cannot write a decision, or pass an idea off as one. */
 export async function openMeeting<M extends Meeting>(room: Room, meeting: M) {
-  await room.refresh();
   const { rounds, votes, decisions, action_items } = meeting;
   const parts = [...rounds, ...rounds.flatMap((round) => round.contributions), ...votes, ...decisions, ...action_items];
-  const said = await saidAt(room, [room.agenda.seq, ...parts.map(({ event_id }) => seqOf(event_id))]);
+  const listed = parts.map(({ event_id }) => seqOf(event_id));
+  await follow(room, listed);
+  const said = await saidAt(room, [room.agenda.seq, ...listed]);
   const wordsOf = (type: string, { event_id, sender }: { event_id: string; sender?: Profile }): Words => {
     const event = said.get(seqOf(event_id));
     const believed = event?.event_id === event_id && event.type === type && (!sender || addressOf(sender) === addressOf(event.sender));
@@ -64,12 +72,23 @@ async function restate(room: Room, content: Content) {
   await room.outbox.send([again]).catch((error) => codeOf(error) || Promise.reject(error));
 }
 
+/** Does the same before anything else is said, since a chair who only talks may never look at the meeting. */
+export async function shareAgenda(room: Room) {
+  if (!room.followed) await room.catchUp();
+  const { seq, lastArrival } = room.agenda;
+  const last = seq > 0 && lastArrival > seq ? (await saidAt(room, [seq])).get(seq) : undefined;
+  if (!last?.content || addressOf(last.sender) !== room.host.self.address) return;
+  await openMeeting(room, await room.host.server.request<Meeting>("GET", `/v1/meetings/${encodeURIComponent(room.id)}`));
+}
+
 /** Names in the minutes have their angle brackets escaped, so nothing else looks like this. */
 const BLANK = /<(\d+)(?:\.(\d+))?>/g;
 
 export async function openMinutes(room: Room, minutes: string) {
-  await room.refresh();
-  const seqs = Array.from(minutes.matchAll(BLANK), ([, seq]) => Number(seq));
+  const blanks = [...minutes.matchAll(BLANK)];
+  const seqs = blanks.map(([, seq]) => Number(seq));
+  const listed = seqs.filter((_, i) => !blanks[i]?.[2]); // The agenda has its blanks even for someone who came after it.
+  await follow(room, listed);
   const said = await saidAt(room, seqs);
   return minutes.replace(BLANK, (_, seq: string, item?: string) => {
     const { body, due, question, options, agenda }: Words = said.get(Number(seq))?.content ?? {};

@@ -4,7 +4,7 @@
 import { Device } from "./device.ts";
 import { classOf, type Host, type RoomEvent, type Routing, refusal, type SearchQuery, type Submission } from "./host.ts";
 import { eventKey, type Kept } from "./kept.ts";
-import { type Meeting, openMeeting, openMinutes } from "./meeting.ts";
+import { type Meeting, openMeeting, openMinutes, shareAgenda } from "./meeting.ts";
 import { ownDevices, passHistory, receiveHistory } from "./parcels.ts";
 import { Records } from "./records.ts";
 import { Room } from "./room.ts";
@@ -44,8 +44,12 @@ export class Member {
   }
 
   /** Encrypts and submits in order, after a commit if the room needs one. */
-  send(room: string, submissions: Submission[]) {
-    return this.call(async () => (await this.room(room)).outbox.send(submissions));
+  send(id: string, submissions: Submission[]) {
+    return this.call(async () => {
+      const room = await this.room(id);
+      await shareAgenda(room);
+      return room.outbox.send(submissions);
+    });
   }
 
   /** The plaintext of a send that has left this device, and is not in the room yet. */

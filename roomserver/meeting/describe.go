@@ -16,7 +16,7 @@ import (
 var minutedTypes = []spec.EventType{
 	spec.MeetingSchedule, spec.MeetingAgenda, spec.MeetingAdvance, spec.MeetingDecision, spec.MeetingActionItem,
 	spec.RoundOpen, spec.RoundContribution, spec.RoundClose, spec.VoteOpen, spec.VoteCast, spec.VoteClose,
-	spec.MemberJoin, spec.MemberAdd, spec.RoomCreate,
+	spec.MemberJoin, spec.MemberAdd, spec.RoomCreate, spec.TransferCommit, spec.RoomRecover,
 }
 
 // record is a meeting as its events tell it to one reader.
@@ -53,11 +53,18 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, room spec.R
 	if err != nil {
 		return r, err
 	}
+	c, err := s.loadControl(ctx, view.Room.Number)
+	if err != nil {
+		return r, err
+	}
 	r.RoomID, r.Name, r.Ended = room, view.Room.Name, !view.Room.Writable(s.ledger.Now())
-	for i := range events {
-		if err := r.add(&events[i]); err != nil {
-			return r, err
-		}
+	if err := r.fold(events, &c); err != nil {
+		return r, err
+	}
+	if slices.ContainsFunc(stored, func(event *roomserver.Stored) bool { return event.Seq == c.Agenda.Seq() && event.Deleted() }) {
+		r.Agenda = nil // Retention has taken it.
+	} else if room.Encrypted() { // Someone who has just come has not been shown its event.
+		r.Agenda = blankList(c.Agenda, c.Items)
 	}
 	token, err := lobbyToken(view)
 	if err != nil {
@@ -66,20 +73,26 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, room spec.R
 	if !view.Room.IsGuest(caller.Person.ID) { // A guest cannot bring anyone to the lobby.
 		r.Link = s.origin + "/meet/" + string(room) + "#" + token
 	}
-	return r, s.addPeople(ctx, view, &r.Meeting)
+	return r, s.addPeople(ctx, view, &c, &r)
 }
 
-func (s *Service) addPeople(ctx context.Context, view *roomserver.View, meeting *spec.Meeting) error {
-	c, err := s.loadControl(ctx, view.Room.Number)
+func (s *Service) addPeople(ctx context.Context, view *roomserver.View, c *control, meeting *record) error {
+	people := append([]spec.PersonID{c.Chair, c.Holder}, c.Hands...)
+	if !meeting.Since.IsZero() {
+		people = append(people, c.Turns...)
+	}
+	profiles, err := s.directory.Profiles(ctx, people)
 	if err != nil {
 		return err
 	}
-	profiles, err := s.directory.Profiles(ctx, append([]spec.PersonID{c.Chair, c.Holder}, c.Hands...))
-	if err != nil {
-		return err
-	}
-	if meeting.RoomID.Encrypted() { // A guest who has just come has not been shown its event.
-		meeting.Agenda = blankList(c.Agenda, c.Items)
+	if !meeting.Since.IsZero() { // The reader did not see those come who were there before.
+		earlier := make([]spec.Profile, 0, len(c.Turns))
+		for _, person := range c.Turns {
+			if !slices.ContainsFunc(meeting.attendees, func(other spec.Profile) bool { return other.PersonID == person }) {
+				earlier = append(earlier, profiles[person])
+			}
+		}
+		meeting.attendees = append(earlier, meeting.attendees...)
 	}
 	meeting.Chair, meeting.Floor.Mode, meeting.Item = profiles[c.Chair], c.Mode, min(c.Item, len(meeting.Agenda))
 	if holder, ok := profiles[c.Holder]; ok {
@@ -93,6 +106,23 @@ func (s *Service) addPeople(ctx context.Context, view *roomserver.View, meeting 
 		meeting.Lobby = append(meeting.Lobby, member.Profile)
 	}
 	return err
+}
+
+// fold takes from the control state what a reader who came late has no event for.
+func (r *record) fold(events []spec.Event, c *control) error {
+	if len(events) > 0 && events[0].Type != spec.RoomCreate {
+		r.Since = events[0].Time
+		r.reschedule(spec.Schedule{Start: c.Start, End: c.End}, r.Since)
+	}
+	for i := range events {
+		if item, ok := c.Openings[events[i].Seq]; ok {
+			r.Item = item
+		}
+		if err := r.add(&events[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // add folds one event into the record.
@@ -120,10 +150,11 @@ func (r *record) add(event *spec.Event) (err error) {
 		}
 	case spec.MeetingSchedule:
 		var schedule spec.Schedule
-		if decode(&schedule); r.RoomID.Encrypted() {
-			schedule.Agenda = r.Agenda
+		if decode(&schedule); r.RoomID.Encrypted() { // It has no agenda, and so leaves the item too.
+			r.Start, r.End, r.revision, r.stamp = schedule.Start, schedule.End, r.revision+1, event.Time
+		} else {
+			r.reschedule(schedule, event.Time)
 		}
-		r.reschedule(schedule, event.Time)
 	case spec.MeetingAgenda:
 		var replaced spec.AgendaContent
 		decode(&replaced)

@@ -34,8 +34,8 @@ func (s *Service) registerTypes() {
 		{Name: spec.FloorRelease, Apply: s.apply(onFloor(floor.release))},
 		{Name: spec.FloorGrant, Subject: roomserver.Always, Apply: s.apply(onFloor(floor.grant))},
 
-		{Name: spec.RoundOpen, Parse: note, Apply: s.apply(recorded(openRound))},
-		{Name: spec.RoundContribution, Parse: note, Targets: aRound, Withheld: true, Apply: s.apply(shared(contribute))},
+		{Name: spec.RoundOpen, Parse: note, Prepare: s.closeLostRound, Apply: s.apply(recorded(openRound))},
+		{Name: spec.RoundContribution, Parse: note, Targets: aRound, Withheld: true, Stamped: true, Apply: s.apply(shared(contribute))},
 		{Name: spec.RoundClose, Targets: aRound, Reread: true, Apply: s.apply(closeRound), Mirror: reveal},
 
 		{Name: spec.VoteOpen, Parse: roomserver.Content(checkVote), Apply: s.apply(recorded(openVote))},
@@ -107,7 +107,7 @@ func schedule(e *roomserver.Event, c *control) error {
 		c.floor = floor{Chair: e.Person.PersonID, Mode: spec.FloorOpen}.join(e.Person.PersonID)
 	}
 	asked := e.Parsed.(*spec.Schedule)
-	if c.Schedule = e.ID; e.Room.Class == spec.Managed {
+	if c.Schedule, c.Start, c.End = e.ID, asked.Start, asked.End; e.Room.Class == spec.Managed {
 		c.setAgenda("", len(asked.Agenda))
 	} else if len(asked.Agenda) > 0 {
 		return spec.ErrAgendaInClear

@@ -19,7 +19,7 @@ func (s *Service) extendRooms() {
 	}
 	extend(s.speak, spec.Message)
 	extend(s.apply(arrive), spec.MemberJoin, spec.MemberAdd)
-	extend(s.restate, spec.MemberJoin)
+	extend(s.restate, spec.MemberJoin, spec.MemberAdd)
 	extend(s.apply(changeHost), spec.TransferCommit, spec.RoomRecover)
 	extend(s.apply(depart), spec.MemberLeave, spec.MemberRemove, spec.MemberBan)
 	extend(s.keepChairInOffice, spec.MemberRole)
@@ -38,11 +38,6 @@ func (s *Service) speak(e *roomserver.Event) error {
 		save(e.Change, c)
 	}
 	return err
-}
-
-func arrive(e *roomserver.Event, c *control) error {
-	c.floor = c.join(e.Person.PersonID)
-	return nil
 }
 
 var errChairNeeded = spec.Errorf(spec.Conflict, "that would leave the meeting without its chair; pass the chair on first")

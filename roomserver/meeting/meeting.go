@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -52,6 +53,11 @@ type control struct {
 	Items     int          `json:"items"`
 	Item      int          `json:"item"`
 	OpenRound spec.EventID `json:"open_round,omitzero"`
+	// Start, End and Openings are for those who cannot read back to the beginning.
+	// Openings has the item that was current at each seq where someone's view begins.
+	Start    time.Time     `json:"start"`
+	End      time.Time     `json:"end"`
+	Openings map[int64]int `json:"openings,omitempty"`
 	// OpenVotes has the number of options of each.
 	OpenVotes map[spec.EventID]int `json:"open_votes"`
 	// These count the bytes in the minutes: the chair's, all the others', and each one's.
@@ -85,8 +91,8 @@ func save(e *roomserver.Change, c control) {
 	e.Changed(string(e.Room.ID))
 }
 
-// Create schedules a meeting. Its history is shared, so that latecomers see the agenda and the minutes.
-// In a sealed one they see what has happened, and have no key to its words.
+// Create schedules a meeting. Its history is shared, so that latecomers see the agenda and the minutes,
+// unless it is sealed: they would have no key to its words, and yet see who had voted how.
 func (s *Service) Create(ctx context.Context, caller *identity.Caller, in *spec.WithBody[spec.NewMeeting]) (spec.Room, error) {
 	asked := in.Body
 	if len(asked.Invite) > spec.MaxInvitees {
@@ -102,6 +108,9 @@ func (s *Service) Create(ctx context.Context, caller *identity.Caller, in *spec.
 		}
 	}
 	settings := spec.RoomSettings{Name: strings.TrimSpace(asked.Name), Kind: spec.KindMeeting, Class: asked.Class, History: spec.Shared}
+	if asked.Class == spec.Sealed {
+		settings.History = spec.FromJoin
+	}
 	return s.rooms.Found(ctx, caller, asked.Key, settings, events...)
 }
 

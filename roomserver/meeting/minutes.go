@@ -71,9 +71,14 @@ func (r *record) minutes() string {
 	d.line("- **Scheduled:** %s to %s UTC", r.Start.UTC().Format(layout), r.End.UTC().Format(layout))
 	d.line("- **Chair:** %s", named(r.Chair))
 	d.line("- **Present:** %s", named(r.attendees...))
+	nothing := "\nNothing was recorded.\n"
+	if !r.Since.IsZero() {
+		nothing = "\nNothing was recorded in that time.\n"
+		d.line("- **Covers:** only from %s UTC, since you cannot read further back", r.Since.UTC().Format(layout))
+	}
 	for item, title := range r.Agenda {
 		d.line("\n## %d. %s", item+1, d.words(title))
-		d.WriteString(cmp.Or(r.outcomes(func(other int) bool { return other == item+1 }), "\nNothing was recorded.\n"))
+		d.WriteString(cmp.Or(r.outcomes(func(other int) bool { return other == item+1 }), nothing))
 	}
 	if rest := r.outcomes(func(item int) bool { return item < 1 || item > len(r.Agenda) }); rest != "" {
 		d.line("\n## General")

@@ -68,29 +68,9 @@ func (c control) renamed(name func(spec.PersonID) spec.PersonID) control {
 	return next
 }
 
-// restate repeats the schedule for a guest, who sees nothing from before they joined.
-func (s *Service) restate(e *roomserver.Event) error {
-	c, err := s.controlOf(e)
-	if err != nil || !e.Room.IsGuest(e.Person.PersonID) {
-		return err
-	}
-	err = repeat(e, spec.MeetingSchedule, c.Schedule)
-	if err == nil && c.Agenda != "" && e.Room.Class == spec.Managed { // Only the chair's device can encrypt one again.
-		err = repeat(e, spec.MeetingAgenda, c.Agenda)
-	}
-	return err
-}
-
-func repeat(e *roomserver.Event, eventType spec.EventType, earlier spec.EventID) error {
-	content, err := e.ContentOf(earlier)
-	if content != nil {
-		_, err = e.Enact(spec.Submission{Type: eventType, Content: content}, "A guest has joined.")
-	}
-	return err
-}
-
 // changeHost gives the chair to the room's new owner, since a guest cannot hold it.
 func changeHost(e *roomserver.Event, c *control) error {
 	c.Chair = e.Subject
+	c.markOpening(e.Seq)
 	return nil
 }

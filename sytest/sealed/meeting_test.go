@@ -35,8 +35,10 @@ func (d *device) meeting(t *testing.T, room spec.RoomID) spec.Meeting {
 }
 
 func ideasIn(meeting spec.Meeting) (ideas []string) {
-	for _, idea := range meeting.Rounds[0].Contributions {
-		ideas = append(ideas, idea.Body)
+	for _, round := range meeting.Rounds {
+		for _, idea := range round.Contributions {
+			ideas = append(ideas, idea.Body)
+		}
 	}
 	return ideas
 }
@@ -73,9 +75,10 @@ func holdMeeting(t *testing.T, class spec.Class, mark string, alice, bob, carol 
 	assert.Equal(t, ideas[1], lastOf(t, alice.Client, room, spec.RoundClose).Revealed[2].Body())
 	assert.Equal(t, ideas, ideasIn(alice.meeting(t, room)))
 	if class == spec.Sealed {
-		ideas[0] = notReadable
+		assert.Empty(t, carol.meeting(t, room).Rounds, "it began before she came")
+	} else {
+		assert.Equal(t, ideas, ideasIn(carol.meeting(t, room)))
 	}
-	assert.Equal(t, ideas, ideasIn(carol.meeting(t, room)))
 
 	alice.act(t, room, spec.FloorSetMode, "", spec.FloorContent{Mode: spec.FloorChaired})
 	early := sdk.Message("in my turn" + mark)
@@ -96,7 +99,7 @@ func holdMeeting(t *testing.T, class spec.Class, mark string, alice, bob, carol 
 	assert.Equal(t, []string{"Which?" + mark, "- c" + mark, "bob", "We buy" + mark, "2099-02-01"}, []string{
 		ended.Votes[0].Question, ended.Votes[0].Options[1].Text, ended.Votes[0].Options[1].Voters[0].Handle, ended.Decisions[0].Body, ended.ActionItems[0].Due,
 	})
-	return room, rig.MustCall(t, bob.Client, spec.GetMinutes, &spec.InRoom{Room: room}).Text
+	return room, rig.MustCall(t, alice.Client, spec.GetMinutes, &spec.InRoom{Room: room}).Text
 }
 
 func TestAnEncryptedMeetingIsLikeAnyOtherAndTheServerHasNoneOfItsWords(t *testing.T) {

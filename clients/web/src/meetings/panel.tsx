@@ -79,6 +79,7 @@ function Overview({ room, meeting }: InMeeting) {
           <span class="badge accent">Chair</span>
         </PersonRow>
       </ul>
+      {meeting.since && <p class="hint">You came after it was set up, so earlier brainstorms, votes and decisions are not shown.</p>}
       <div class="cluster">
         {running && (
           <>
