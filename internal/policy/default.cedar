@@ -176,7 +176,7 @@ when { context.membership == "joined" };
 permit (principal, action == Action::"task.room", resource);
 
 @id("agents-only-talk")
-@reason("An agent only reads and writes messages, in the rooms that its owner has allowed it into, and works on tasks.")
+@reason("An agent only reads, and writes messages and ideas, in the rooms that its owner has allowed it into, and works on tasks.")
 forbid (principal, action, resource)
 when { context.harness.kind == "agent" && !(action in [Action::"harness.enrol", Action::"task.room", Action::"device.manage"]) }
 unless { action in [Action::"lease.call", Action::"lease.delegate", Action::"lease.read", Action::"lease.end"] }
@@ -188,7 +188,7 @@ unless {
         Action::"task.read", Action::"task.open", Action::"task.authorize", Action::"task.release", Action::"task.key", Action::"task.assign",
         Action::"task.hold", Action::"task.custody", Action::"task.start", Action::"task.progress", Action::"task.ask", Action::"task.reply",
         Action::"task.hand_off", Action::"task.effect", Action::"task.complete", Action::"task.fail", Action::"task.cancel",
-        Action::"floor.request", Action::"floor.release", Action::"file.upload", Action::"file.download"
+        Action::"floor.request", Action::"floor.release", Action::"round.contribution", Action::"file.upload", Action::"file.download"
     ] && context has membership && context.membership == "joined"
 };
 

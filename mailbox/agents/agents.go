@@ -47,6 +47,7 @@ func New(l *ledger.Ledger, directory *identity.Directory, rooms *roomserver.Serv
 	rooms.Extend(spec.Message, s.complete)
 	rooms.ExtendForward(spec.Message, s.complete)
 	rooms.ExtendMirror(spec.Message, noteAnswer)
+	rooms.Precede(spec.RoundContribution, s.stamp)
 	rooms.Precede(spec.FloorRequest, s.raiseHand)
 	for _, departure := range []spec.EventType{spec.MemberRemove, spec.MemberBan, spec.RoomDelete} {
 		rooms.Extend(departure, s.abandon)

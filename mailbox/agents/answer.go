@@ -30,6 +30,8 @@ func (s *Service) stamp(e *roomserver.Event) error {
 		return err
 	case claimed.Cause == "":
 		return s.speak(e, grant)
+	case e.Type != spec.Message:
+		return spec.Errorf(spec.InvalidRequest, "only a message can have a cause")
 	case e.Thread == "":
 		return s.Delivers(e)
 	}

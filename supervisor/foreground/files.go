@@ -68,16 +68,12 @@ func (s *session) readFile(ctx context.Context, in readFileInput) (string, error
 		return "", err
 	}
 	text := content.String()
-	switch {
-	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
+	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		return "", spec.Errorf(spec.InvalidRequest, "the file is not UTF-8 text; the user can fetch it with 'parley file get'")
-	case in.From < 0 || in.From > len(text) || !utf8.ValidString(text[in.From:]):
-		return "", spec.Errorf(spec.InvalidRequest, "from is not that of a previous result")
 	}
-	page := strings.ToValidUTF8(text[in.From:min(len(text), in.From+maxReadBytes)], "")
-	next := in.From + len(page)
-	if next == len(text) {
-		next = 0
+	page, next, err := pageOf(text, in.From)
+	if err != nil {
+		return "", err
 	}
 	return render(struct {
 		Notice    string `json:"notice"`
@@ -86,6 +82,18 @@ func (s *session) readFile(ctx context.Context, in readFileInput) (string, error
 		Unscanned bool   `json:"unscanned,omitzero"`
 		From      int    `json:"from,omitzero"`
 	}{untrustedNotice, file.Name, page, file.Unscanned, next})
+}
+
+// pageOf returns as much of a text as one call gives, and where the rest begins, or 0.
+func pageOf(text string, from int) (page string, next int, err error) {
+	if from < 0 || from > len(text) || !utf8.ValidString(text[from:]) {
+		return "", 0, spec.Errorf(spec.InvalidRequest, "from is not that of a previous result")
+	}
+	page = strings.ToValidUTF8(text[from:min(len(text), from+maxReadBytes)], "")
+	if next = from + len(page); next == len(text) {
+		next = 0
+	}
+	return page, next, nil
 }
 
 func (s *session) sendFile(ctx context.Context, in fileInput) (string, error) {

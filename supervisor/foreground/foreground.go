@@ -51,6 +51,8 @@ func Listen(profile string, q *queue.Queue, log *slog.Logger) (*Server, error) {
 	handleInSession(f, sendTool, (*session).send)
 	handleInSession(f, readFileTool, (*session).readFile)
 	handleInSession(f, sendFileTool, (*session).sendFile)
+	handleInSession(f, readMeetingTool, (*session).readMeeting)
+	handleInSession(f, contributeTool, (*session).contribute)
 	handleInSession(f, listOutsideTool, (*session).listOutside)
 	handleInSession(f, askOutsideTool, (*session).askOutside)
 	handleInSession(f, readAnswerTool, (*session).readAnswer)

@@ -51,10 +51,11 @@ func (s *session) countUnread(ctx context.Context, _ spec.Empty) (Unread, error)
 }
 
 type listedRoom struct {
-	Room   spec.RoomID `json:"room_id"`
-	Name   string      `json:"untrusted_name"`
-	Shared []string    `json:"shared_with_other_organizations,omitempty"`
-	Unread Unread      `json:",embed"`
+	Room    spec.RoomID `json:"room_id"`
+	Name    string      `json:"untrusted_name"`
+	Meeting bool        `json:"meeting,omitzero"`
+	Shared  []string    `json:"shared_with_other_organizations,omitempty"`
+	Unread  Unread      `json:",embed"`
 }
 
 type message struct {
@@ -121,7 +122,7 @@ func (s *session) listRooms(ctx context.Context, _ spec.Empty) (string, error) {
 	}
 	listed := make([]listedRoom, len(rooms))
 	for i, room := range rooms {
-		listed[i] = listedRoom{room.RoomID, room.Name, room.Partners, Unread{room.Unread, room.Mentions}}
+		listed[i] = listedRoom{room.RoomID, room.Name, room.Kind == spec.KindMeeting, room.Partners, Unread{room.Unread, room.Mentions}}
 	}
 	return render(struct {
 		Notice string       `json:"notice"`

@@ -62,6 +62,8 @@ func Tools() []Tool {
 		describe(sendTool, false, "Send a message to a Parley room, as this agent. Its members see it at once."+onRequest),
 		describe(readFileTool, false, "Read a text file that a Parley message carries, once its scan has released it."+onRequest+confined),
 		describe(sendFileTool, false, "Send text to a Parley room as a file, as this agent."+onRequest),
+		describe(readMeetingTool, false, "Read a Parley meeting's agenda, its minutes so far, and the prompt of its open brainstorm round."+onRequest+confined),
+		describe(contributeTool, false, "Add an idea to a Parley meeting's open brainstorm round, as this agent. Others see it when the round closes."+onRequest),
 		describe(listOutsideTool, true, "List the A2A agents outside the organization that a Parley room may ask."),
 		describe(askOutsideTool, false, "Send a question from a Parley room to an A2A agent outside the organization."+onRequest),
 		describe(readAnswerTool, false, "Wait a while for an outside agent's answer, and read it. It is unverified."+confined),
