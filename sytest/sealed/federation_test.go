@@ -44,6 +44,11 @@ func TestSealedRoomsAcrossDomains(t *testing.T) {
 		bringGuest(t, a, c, carol, room)
 		carol.say(t, room, "from c")
 		laptop := enrol(t, b.Server, "bob")
+		added := laptop.id(t)
+		rig.Eventually(t, "the room's owner has heard of the laptop", func() bool {
+			return carol.keys.Settle(t.Context(), room) == nil &&
+				slices.ContainsFunc(carol.keyholders(t, room).Devices, func(d spec.Keyholder) bool { return d.Device == added })
+		})
 		carol.say(t, room, "for the laptop too")
 		laptop.mustRead(t, room, beforeDevice, beforeDevice, "for the laptop too")
 		bob.mustRead(t, room, "hello, @bob", "from c", "for the laptop too")
@@ -51,7 +56,6 @@ func TestSealedRoomsAcrossDomains(t *testing.T) {
 			t.Errorf("bob has %d mentions: %v", mentions, err)
 		}
 
-		gone := laptop.id(t)
 		a.Inbound.Cut()
 		rig.MustCall(t, bob.raw, spec.RevokeHarness, &spec.ByID{ID: string(laptop.Identity().Harness)})
 		_, err := bob.Submit(t.Context(), room, sdk.Message("too soon"))
@@ -59,7 +63,7 @@ func TestSealedRoomsAcrossDomains(t *testing.T) {
 		a.Inbound.Heal()
 		rig.Eventually(t, "the room's owner has the laptop taken out", func() bool {
 			must(t, alice.keys.Settle(t.Context(), room))
-			return !slices.ContainsFunc(alice.keyholders(t, room).Devices, func(d spec.Keyholder) bool { return d.Device == gone })
+			return !slices.ContainsFunc(alice.keyholders(t, room).Devices, func(d spec.Keyholder) bool { return d.Device == added })
 		})
 		bob.say(t, room, "from b")
 		carol.mustRead(t, room, "from c", "for the laptop too", "from b")
@@ -84,7 +88,7 @@ func TestSealedRoomsAcrossDomains(t *testing.T) {
 	})
 
 	t.Run("a DM", func(t *testing.T) {
-		room := lines[spec.Room](t, a.Server, "alice", "dm", "bob@b.test", "--class", "c3")[0].RoomID
+		room := rig.MustList[spec.Room](t, a.Server, "alice", "dm", "bob@b.test", "--class", "c3")[0].RoomID
 		alice.say(t, room, "before bob accepts")
 		awaitRoom(t, bob, room, func(r spec.Room) bool { return r.Membership == spec.Invited })
 		b.MustCLI(t, "bob", "room", "join", string(room))
