@@ -2,7 +2,6 @@ package sytest_test
 
 import (
 	"slices"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,39 +25,20 @@ func (s *accessScene) partner() accessPartner {
 	return p
 }
 
-// awaitSharedRoom returns once someone's home shows them a room as wanted.
-func awaitSharedRoom(t *testing.T, as *sdk.Client, id spec.RoomID, wanted func(spec.Room) bool) {
-	t.Helper()
-	rig.Eventually(t, "the copy has the change", func() bool {
-		room, err := sdk.Call(t.Context(), as, spec.GetRoom, &spec.InRoom{Room: id})
-		return err == nil && wanted(room)
-	})
-}
-
-// admit brings a guest into the scene's room, and returns the host's ID for them.
-func (s *accessScene) admit(host, guest *sdk.Client, address string) spec.PersonID {
-	id := rig.MustCall(s.t, host, spec.LookUpPerson, &spec.OfPerson{Person: address}).PersonID
-	rig.MustSubmit(s.t, host, s.room, sdk.NewSubmission(spec.MemberInvite, spec.Refs{Subject: id}, nil))
-	awaitSharedRoom(s.t, guest, s.room, func(room spec.Room) bool { return room.Membership == spec.Invited })
-	rig.MustSubmit(s.t, guest, s.room, s.plain(spec.MemberJoin, nil))
-	awaitSharedRoom(s.t, guest, s.room, func(room spec.Room) bool { return room.Membership == spec.Joined })
-	return id
-}
-
 // withGuest has pat join the scene's room.
 func (s *accessScene) withGuest() (accessPartner, spec.PersonID) {
 	p := s.partner()
-	return p, s.admit(s.owner, p.pat, "pat@"+p.domain)
+	return p, rig.MustAdmit(s.t, s.owner, s.room, p.pat)
 }
 
 // inCopy moves the scene to a room of pat's, and returns once the copy has all that pat then did.
 func (s *accessScene) inCopy(then func(p accessPartner, owner spec.PersonID)) accessPartner {
 	p := s.partner()
 	s.room = rig.MustCreateRoom(s.t, secretName, p.pat)
-	s.admit(p.pat, s.member, "member@localhost")
-	then(p, s.admit(p.pat, s.owner, "owner@localhost"))
+	rig.MustAdmit(s.t, p.pat, s.room, s.member)
+	then(p, rig.MustAdmit(s.t, p.pat, s.room, s.owner))
 	last := rig.MustSubmit(s.t, p.pat, s.room, sdk.Message(secretText)).Seq
-	awaitSharedRoom(s.t, s.member, s.room, func(room spec.Room) bool { return room.LastSeq == last })
+	rig.MustAwaitRoom(s.t, s.member, s.room, "the last message", func(room spec.Room) bool { return room.LastSeq == last })
 	return p
 }
 

@@ -51,8 +51,6 @@ var badSubmissions = map[string]struct {
 	"a blank text":               {rawMessage("k", rawBody(` \n`)), spec.InvalidRequest, "empty"},
 }
 
-var mustBeRefused = rig.MustBeRefused
-
 func TestBadInputIsRefusedAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
@@ -77,30 +75,30 @@ func TestBadInputIsRefusedAndStoresNothing(t *testing.T) {
 			return fmt.Sprintf(`{"send":{"id":1,"room_id":%q,"submission":%s}}`, room, submission)
 		}
 		for name, bad := range badSubmissions {
-			mustBeRefused(t, name+" over HTTP", overHTTP(http.MethodPost, events, bad.text), bad.code, bad.cause)
-			mustBeRefused(t, name+" on the socket", overSocket(sendFrame(bad.text)), bad.code, bad.cause)
+			rig.MustBeRefused(t, name+" over HTTP", overHTTP(http.MethodPost, events, bad.text), bad.code, bad.cause)
+			rig.MustBeRefused(t, name+" on the socket", overSocket(sendFrame(bad.text)), bad.code, bad.cause)
 		}
 		for target, cause := range map[string]string{
 			events + "?limit=1000000": "limit", events + "?limit=ten": "limit", events + "?limt=1": "limt",
 			"/v1/search?q=caf%E9": "UTF-8", "/v1/search?q=a%00b": "NUL", "/v1/people/a%00b": "NUL",
 		} {
-			mustBeRefused(t, target, overHTTP(http.MethodGet, target, ""), spec.InvalidRequest, cause)
+			rig.MustBeRefused(t, target, overHTTP(http.MethodGet, target, ""), spec.InvalidRequest, cause)
 		}
-		mustBeRefused(t, "no body", overHTTP(http.MethodPost, events, ""), spec.InvalidRequest, "body")
-		mustBeRefused(t, "a NUL in a name", overHTTP(http.MethodPost, "/v1/rooms", `{"key":"k","name":"a\u0000b"}`), spec.InvalidRequest, "control")
-		mustBeRefused(t, "a NUL in a person", overHTTP(http.MethodPost, "/v1/dms", `{"people":["\u0000"]}`), spec.NotFound, "no such person")
-		mustBeRefused(t, "a forged cursor", overHTTP(http.MethodGet, "/v1/sync?since=AAAA", ""), spec.InvalidCursor, "cursor")
-		mustBeRefused(t, "an empty frame", overSocket(`{}`), spec.InvalidRequest, "exactly one field")
-		mustBeRefused(t, "an unknown frame", overSocket(`{"shout":true}`), spec.InvalidRequest, "shout")
+		rig.MustBeRefused(t, "no body", overHTTP(http.MethodPost, events, ""), spec.InvalidRequest, "body")
+		rig.MustBeRefused(t, "a NUL in a name", overHTTP(http.MethodPost, "/v1/rooms", `{"key":"k","name":"a\u0000b"}`), spec.InvalidRequest, "control")
+		rig.MustBeRefused(t, "a NUL in a person", overHTTP(http.MethodPost, "/v1/dms", `{"people":["\u0000"]}`), spec.NotFound, "no such person")
+		rig.MustBeRefused(t, "a forged cursor", overHTTP(http.MethodGet, "/v1/sync?since=AAAA", ""), spec.InvalidCursor, "cursor")
+		rig.MustBeRefused(t, "an empty frame", overSocket(`{}`), spec.InvalidRequest, "exactly one field")
+		rig.MustBeRefused(t, "an unknown frame", overSocket(`{"shout":true}`), spec.InvalidRequest, "shout")
 
 		ungreeted := server.MustDial(t)
 		ungreeted.Write(sendFrame(rawMessage("k", rawBody("hi"))))
 		_, err := ungreeted.Result()
-		mustBeRefused(t, "a send before hello", err, spec.Unauthenticated, "hello")
+		rig.MustBeRefused(t, "a send before hello", err, spec.Unauthenticated, "hello")
 
 		endless := rig.NewRequest(t, bob, http.MethodPost, server.URL+events, "")
 		endless.Body, endless.GetBody, endless.ContentLength = io.NopCloser(strings.NewReader(strings.Repeat(" ", spec.MaxRequestBytes+100_000))), nil, -1
-		mustBeRefused(t, "an oversized request of no stated length", rig.MustDo(t, http.DefaultClient, endless).Refusal(), spec.TooLarge, "larger")
+		rig.MustBeRefused(t, "an oversized request of no stated length", rig.MustDo(t, http.DefaultClient, endless).Refusal(), spec.TooLarge, "larger")
 
 		if now := rig.MustCall(t, alice, spec.GetStatus, nil).LogPosition; now != position {
 			t.Errorf("the log grew from %d to %d", position, now)
@@ -141,11 +139,7 @@ func TestAFloodSlowsOnlyItsSender(t *testing.T) {
 	t.Parallel()
 	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
 		const burst, flood = 20, 200
-		var config string
-		for _, table := range []string{"anonymous", "requests", "sends"} {
-			config += fmt.Sprintf("[rates.%s]\nper_second = 0.001\nburst = %d\n", table, burst)
-		}
-		server := rig.MustStart(t, rig.Options{Database: db, Config: config})
+		server := rig.MustStart(t, rig.Options{Database: db, Config: tinyRate("anonymous", burst) + tinyRate("requests", burst) + tinyRate("sends", burst)})
 		alice, bob, carol := server.MustClient(t, "alice"), server.MustClient(t, "bob"), server.MustClient(t, "carol")
 		room := rig.MustCreateRoom(t, "flooded", alice, bob, carol)
 
@@ -155,7 +149,7 @@ func TestAFloodSlowsOnlyItsSender(t *testing.T) {
 			answer := rig.MustDo(t, http.DefaultClient, rig.NewRequest(t, bob, http.MethodPost, server.URL+"/v1/rooms/"+string(room)+"/events", body))
 			if answer.Status == http.StatusOK {
 				accepted++
-			} else if mustBeRefused(t, "a flood of requests", answer.Refusal(), spec.RateLimited, "too many requests"); answer.Header.Get("Retry-After") == "" {
+			} else if rig.MustBeRefused(t, "a flood of requests", answer.Refusal(), spec.RateLimited, "too many requests"); answer.Header.Get("Retry-After") == "" {
 				t.Fatal("the refusal has no Retry-After")
 			}
 		}
@@ -168,7 +162,7 @@ func TestAFloodSlowsOnlyItsSender(t *testing.T) {
 			wire.Send(i, room, sdk.Message("flood"))
 		}
 		receipts, err := countReceipts(wire)
-		if mustBeRefused(t, "a flood of sends", err, spec.RateLimited, "too many sends"); receipts != burst {
+		if rig.MustBeRefused(t, "a flood of sends", err, spec.RateLimited, "too many sends"); receipts != burst {
 			t.Errorf("%d sends got through a burst of %d", receipts, burst)
 		}
 
@@ -176,7 +170,7 @@ func TestAFloodSlowsOnlyItsSender(t *testing.T) {
 		for range flood {
 			last = rig.MustGet(t, server.URL+"/v1/me")
 		}
-		mustBeRefused(t, "an anonymous flood", last.Refusal(), spec.RateLimited, "from this address")
+		rig.MustBeRefused(t, "an anonymous flood", last.Refusal(), spec.RateLimited, "from this address")
 
 		rig.MustCall(t, alice, spec.GetSelf, nil)
 		if _, err := server.MustWire(t, alice).Submit(room, sdk.Message("unhindered")); err != nil {

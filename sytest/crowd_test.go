@@ -109,7 +109,7 @@ func (c *crowd) finish() map[spec.RoomID][]spec.Event {
 	histories, acknowledged, stored := map[spec.RoomID][]spec.Event{}, 0, 0
 	for _, room := range c.rooms {
 		histories[room] = mustBeWhole(t, c.owner, room)
-		stored += len(messagesAmong(histories[room]))
+		stored += len(rig.Messages(histories[room]))
 	}
 	for i := range c.writers {
 		w := &c.writers[i]
@@ -142,13 +142,4 @@ func mustBeWhole(t *testing.T, owner *sdk.Client, room spec.RoomID) []spec.Event
 		t.Fatalf("the chain of %d events: %+v, %v", len(events), report, err)
 	}
 	return events
-}
-
-func messagesAmong(events []spec.Event) (texts []string) {
-	for _, event := range events {
-		if event.Type == spec.Message {
-			texts = append(texts, event.Body())
-		}
-	}
-	return texts
 }

@@ -123,7 +123,7 @@ func TestADemoLinkApprovesOnlyWithItsSecret(t *testing.T) {
 		return rig.MustDo(t, http.DefaultClient, rig.NewRequest(t, nil, http.MethodPost, server.URL+"/demo/approve", body))
 	}
 	for _, guess := range []string{"", "bob"} {
-		mustBeRefused(t, "a guess", approve(guess).Refusal(), spec.NotFound, "sign-in links")
+		rig.MustBeRefused(t, "a guess", approve(guess).Refusal(), spec.NotFound, "sign-in links")
 	}
 	for range 2 {
 		if answer := approve(fragmentOf(server.SignInLink("bob"))); answer.Status != http.StatusOK || !strings.Contains(answer.Body, `"handle":"bob"`) {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -18,7 +20,7 @@ func TestAHelloWorksOnceEvenInACrowd(t *testing.T) {
 		var wires [hellos][copies]*rig.Wire
 		for i := range hellos {
 			credentials, err := alice.Credentials(t.Context(), http.MethodGet, spec.SocketPath)
-			wireMust(t, err)
+			require.NoError(t, err)
 			frames[i] = string(spec.MustEncode(spec.ClientFrame{Hello: &spec.Hello{Credentials: credentials, Offer: spec.NewOffer("sytest")}}))
 			for j := range copies {
 				wires[i][j] = server.MustDial(t)
@@ -31,7 +33,7 @@ func TestAHelloWorksOnceEvenInACrowd(t *testing.T) {
 				if _, err := wire.Read(); err == nil {
 					welcomes++
 				} else {
-					mustBeRefused(t, "a copy of a hello", err, spec.InvalidProof, "already used")
+					rig.MustBeRefused(t, "a copy of a hello", err, spec.InvalidProof, "already used")
 				}
 			}
 			if welcomes != 1 {
@@ -43,6 +45,6 @@ func TestAHelloWorksOnceEvenInACrowd(t *testing.T) {
 		replay := server.MustDial(t)
 		replay.Write(frames[hellos-1])
 		_, err := replay.Read()
-		mustBeRefused(t, "a hello from before a crash", err, spec.InvalidProof, "already used")
+		rig.MustBeRefused(t, "a hello from before a crash", err, spec.InvalidProof, "already used")
 	})
 }

@@ -108,14 +108,14 @@ func TestBehindAProxy(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		mustBeRefused(t, "a client that claims other addresses", from("127.0.1.99, 127.0.0.2:4711, 127.0.0.1"), spec.RateLimited, "address")
+		rig.MustBeRefused(t, "a client that claims other addresses", from("127.0.1.99, 127.0.0.2:4711, 127.0.0.1"), spec.RateLimited, "address")
 		if err := from("127.0.0.2, 127.0.0.3"); err != nil {
 			t.Errorf("another client behind the proxy: %v", err)
 		}
 
 		mustWriteFile(t, filepath.Join(server.DataDir, "parley.toml"), settings("127.0.0.9"))
 		server.MustRestart(t)
-		mustBeRefused(t, "a request that passes the proxy by", from("127.0.0.9"), spec.Forbidden, "trusted proxies")
+		rig.MustBeRefused(t, "a request that passes the proxy by", from("127.0.0.9"), spec.Forbidden, "trusted proxies")
 		if health := rig.MustGet(t, "http://"+server.Address+"/healthz"); health.Status != http.StatusOK {
 			t.Errorf("/healthz answered %+v", health)
 		}

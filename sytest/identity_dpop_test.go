@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/stretchr/testify/require"
 
 	"parley/spec"
 	"parley/sytest/rig"
@@ -30,7 +31,7 @@ func TestProofMustBeForExactlyThisRequest(t *testing.T) {
 			return owner.sign(c)
 		}
 		p384, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
-		wireMust(t, err)
+		require.NoError(t, err)
 		own, public := jose.SigningKey{Algorithm: jose.ES256, Key: owner.key}, owner.key.Public()
 		unsigned := base64.RawURLEncoding.EncodeToString(spec.MustEncode(map[string]string{"typ": "dpop+jwt", "alg": "none"})) +
 			"." + strings.Split(owner.sign(claims()), ".")[1] + "."
@@ -113,10 +114,10 @@ func startNodeScript(t *testing.T, args ...string) (stdin io.Writer, nextLine fu
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stderr = "node", &stderr
 	stdin, err := cmd.StdinPipe()
-	wireMust(t, err)
+	require.NoError(t, err)
 	stdout, err := cmd.StdoutPipe()
-	wireMust(t, err)
-	wireMust(t, cmd.Start())
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // The context's end has killed it.
 	lines := bufio.NewScanner(stdout)
 	return stdin, func() string {

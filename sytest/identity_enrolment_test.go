@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk/softkey"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -103,7 +105,7 @@ func TestEnrolmentBindsKeyTransactionAndCode(t *testing.T) {
 		}
 		s.MustRestart(t)
 		approved, err := owner.passkey.ApproveVouched(t.Context(), enrolment.ApprovalURL, "")
-		wireMust(t, err)
+		require.NoError(t, err)
 		_, err = owner.passkey.Approve(t.Context(), enrolment.ApprovalURL)
 		wireRefused(t, err, spec.Expired, "already answered")
 
@@ -128,7 +130,7 @@ func TestEnrolmentBindsKeyTransactionAndCode(t *testing.T) {
 
 		keys := wireValue[spec.ServerInfo](laptop.get(spec.GetServer.Path)).Keys
 		statement, err := approved.Receipt.Verify(keys, enrolment.Transaction)
-		wireMust(t, err)
+		require.NoError(t, err)
 		if statement.Approver != owner.Self.Person.PersonID || statement.Beneficiary != laptop.Self.Harness.Thumbprint || statement.IndependentBoundaryProven {
 			t.Errorf("the receipt says %+v", statement)
 		}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk/softkey"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -20,7 +22,7 @@ func TestNoCredentialIsLoggedOrStored(t *testing.T) {
 		answer := employee{"ada", "ada@example.com", true, "Ada"}.visit(t, s, invitation)
 		voucher := wireValue[spec.Vouched](wirePublic(t, s, spec.ReturnFromProvider, answer)).Voucher
 		_, err := softkey.New().RedeemVouched(t.Context(), invitation, spec.NewAccount{Handle: "ada", Name: "Ada"}, voucher)
-		wireMust(t, err)
+		require.NoError(t, err)
 
 		device := newWireDevice(t, s)
 		enrolment := device.start()
@@ -40,7 +42,7 @@ func TestNoCredentialIsLoggedOrStored(t *testing.T) {
 		owner.call(http.MethodPut, "/v1/me", spec.ProfileChange{Name: "planted in a record"}).ok()
 
 		stored := string(s.MustReadStorage(t))
-		wireMust(t, s.Stop())
+		require.NoError(t, s.Stop())
 		if !strings.Contains(stored, "planted in a record") || !strings.Contains(s.Log(), s.Address) {
 			t.Fatal("the search misses what is known to be there")
 		}

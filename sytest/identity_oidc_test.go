@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk/softkey"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -41,16 +43,16 @@ func (e employee) visit(t *testing.T, s *rig.Server, link string, tamper ...func
 	t.Helper()
 	visit := wireValue[spec.ProviderVisit](wirePublic(t, s, spec.VisitProvider, spec.ProviderPurpose{For: fragmentOf(link)}))
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, visit.URL, nil)
-	wireMust(t, err)
+	require.NoError(t, err)
 	for _, change := range tamper {
 		change(request.URL)
 	}
 	request.Host = ""
 	jar, err := cookiejar.New(nil)
-	wireMust(t, err)
+	require.NoError(t, err)
 	jar.SetCookies(request.URL, []*http.Cookie{{Name: "person", Value: base64.RawURLEncoding.EncodeToString(spec.MustEncode(e))}})
 	response, err := (&http.Client{Jar: jar}).Do(request)
-	wireMust(t, err)
+	require.NoError(t, err)
 	response.Body.Close()
 	back := response.Request.URL
 	if !strings.HasPrefix(back.String(), s.URL+"/oidc/callback?code=") {
@@ -77,7 +79,7 @@ func (e employee) enrol(t *testing.T, s *rig.Server, key *softkey.Key) wirePerso
 	device := newWireDevice(t, s)
 	enrolment := device.start()
 	approved, err := key.ApproveVouched(t.Context(), enrolment.ApprovalURL, e.vouch(t, s, enrolment.ApprovalURL).Voucher)
-	wireMust(t, err)
+	require.NoError(t, err)
 	device.Enrolled = wireValue[spec.Enrolled](device.complete(enrolment, approved.Code))
 	return wirePerson{device, key}
 }
@@ -90,7 +92,7 @@ func (e employee) join(t *testing.T, s *rig.Server) wirePerson {
 	view := wireValue[spec.LinkView](wirePublic(t, s, spec.ViewLink, spec.LinkQuery{LinkUse: use}))
 	key := softkey.New()
 	_, err := key.RedeemVouched(t.Context(), vouched.SignUp, view.Account, vouched.Voucher)
-	wireMust(t, err)
+	require.NoError(t, err)
 	return e.enrol(t, s, key)
 }
 
@@ -183,7 +185,7 @@ func checkProviderAccounts(t *testing.T, owner wirePerson, prefix string) {
 	_, err = namesake.redeem(t, s, recovery, "")
 	wireRefused(t, err, spec.Forbidden, "not the account of @grace")
 	key, err := grace.redeem(t, s, recovery, "")
-	wireMust(t, err)
+	require.NoError(t, err)
 	person.isRevoked()
 	grace.enrol(t, s, key).get("/v1/me").ok()
 
@@ -192,7 +194,7 @@ func checkProviderAccounts(t *testing.T, owner wirePerson, prefix string) {
 		t.Errorf("someone offboarded got %+v", vouched)
 	}
 	key, err = grace.redeem(t, s, owner.invitation(grace.Email).URL, "hopper")
-	wireMust(t, err)
+	require.NoError(t, err)
 	if back := grace.enrol(t, s, key).Self.Person; back.PersonID == moved.PersonID || !grace.vouch(t, s, "#ticket").HasAccount {
 		t.Errorf("invited back, grace is %+v", back)
 	}
@@ -209,7 +211,7 @@ func checkInvitationOnly(t *testing.T, owner wirePerson, prefix string) {
 	_, err = employee{prefix + "eve", "eve@example.com", true, "Eve"}.redeem(t, s, link, "ada")
 	wireRefused(t, err, spec.Forbidden, "invitation is for ada@example.com")
 	key, err := ada.redeem(t, s, link, "ada")
-	wireMust(t, err)
+	require.NoError(t, err)
 	ada.enrol(t, s, key).get("/v1/me").ok()
 }
 

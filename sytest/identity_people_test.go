@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -21,7 +23,7 @@ func (d *wireDevice) socket() wireSocket {
 	d.t.Helper()
 	socket, token := wireSocket{d.t, d.server.MustDial(d.t)}, d.Tokens.AccessToken
 	credentials := spec.Credentials{AccessToken: token, Proof: d.sign(d.claims(http.MethodGet, spec.SocketPath, token))}
-	wireMust(d.t, socket.Hello(nil, spec.Hello{Credentials: credentials}))
+	require.NoError(d.t, socket.Hello(nil, spec.Hello{Credentials: credentials}))
 	return socket
 }
 

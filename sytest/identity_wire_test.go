@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk/softkey"
 	"parley/spec"
@@ -40,13 +41,6 @@ func wireSend(t *testing.T, method, target string, header http.Header, body any)
 	maps.Copy(request.Header, header)
 	response := rig.MustDo(t, http.DefaultClient, request)
 	return wireAnswer{t, response.Status, []byte(response.Body)}
-}
-
-func wireMust(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (a wireAnswer) ok() {
@@ -77,7 +71,7 @@ func wireRefused(t *testing.T, err error, code spec.Code, cause string) {
 func wireValue[T any](a wireAnswer) (value T) {
 	a.t.Helper()
 	a.ok()
-	wireMust(a.t, json.Unmarshal(a.body, &value))
+	require.NoError(a.t, json.Unmarshal(a.body, &value))
 	return value
 }
 
@@ -112,7 +106,7 @@ type wireDevice struct {
 func newWireDevice(t *testing.T, s *rig.Server) *wireDevice {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	wireMust(t, err)
+	require.NoError(t, err)
 	return &wireDevice{t: t, server: s, key: key}
 }
 
@@ -132,11 +126,11 @@ func (d *wireDevice) sign(claims wireProof) string {
 func signProofWith(t *testing.T, key jose.SigningKey, typ jose.ContentType, headerKey any, claims wireProof) string {
 	t.Helper()
 	signer, err := jose.NewSigner(key, new(jose.SignerOptions).WithType(typ).WithHeader("jwk", jose.JSONWebKey{Key: headerKey}))
-	wireMust(t, err)
+	require.NoError(t, err)
 	signed, err := signer.Sign(spec.MustEncode(claims))
-	wireMust(t, err)
+	require.NoError(t, err)
 	proof, err := signed.CompactSerialize()
-	wireMust(t, err)
+	require.NoError(t, err)
 	return proof
 }
 
@@ -208,7 +202,7 @@ func redeemAndEnrol(t *testing.T, s *rig.Server, link string, account spec.NewAc
 	t.Helper()
 	person := wirePerson{&wireDevice{t: t, server: s}, softkey.New()}
 	_, err := person.passkey.Redeem(t.Context(), link, account)
-	wireMust(t, err)
+	require.NoError(t, err)
 	person.wireDevice = person.anotherDevice()
 	return person
 }
@@ -216,7 +210,7 @@ func redeemAndEnrol(t *testing.T, s *rig.Server, link string, account spec.NewAc
 func (p wirePerson) approve(approvalURL string) (code string) {
 	p.t.Helper()
 	code, err := p.passkey.Approve(p.t.Context(), approvalURL)
-	wireMust(p.t, err)
+	require.NoError(p.t, err)
 	return code
 }
 

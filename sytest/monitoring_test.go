@@ -33,12 +33,15 @@ func TestMetricsHoldNoContentOrNames(t *testing.T) {
 		rig.MustBeRefused(t, "a member's checkup", err, spec.Forbidden, "")
 		rig.MustCall(t, admin, spec.RevokeHarness, &spec.ByID{ID: string(other.Identity().Harness)})
 
-		metrics := server.MustScrape(t)
+		var metrics string
 		for _, line := range []string{
 			"parley_database_up 1", `parley_people{state="active"} 2`, `parley_rooms{state="active"} 1`, `parley_files{state="released"} 1`,
 			"parley_denials_total 1", "parley_revocation_seconds_count 1", "parley_scan_lag_seconds 0", "parley_outbox_backlog 0", `parley_held{state="clock_hold"} 0`,
 		} {
-			require.Contains(t, metrics, "\n"+line+"\n")
+			rig.Eventually(t, "the metrics have "+line, func() bool { // A latency may be counted after its answer has left.
+				metrics = server.MustScrape(t)
+				return strings.Contains(metrics, "\n"+line+"\n")
+			})
 		}
 		require.NotContains(t, metrics, "parley_events_total 0")
 		require.False(t, probe.Contains([]byte(metrics), []byte(canary)), "IDs carry the domain, so this finds those too")

@@ -102,7 +102,7 @@ func surviveOutage(t *testing.T, server *rig.Server, begin, end func()) {
 
 func mustHoldOnly(t *testing.T, owner *sdk.Client, room spec.RoomID, texts ...string) {
 	t.Helper()
-	if got := messagesAmong(mustBeWhole(t, owner, room)); !slices.Equal(got, texts) {
+	if got := rig.Messages(mustBeWhole(t, owner, room)); !slices.Equal(got, texts) {
 		t.Fatalf("the room holds %q, want %q", got, texts)
 	}
 }

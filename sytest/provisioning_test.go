@@ -110,7 +110,9 @@ func TestProvisioning(t *testing.T) {
 		replaced := wireValue[spec.Provisioning](owner.stepUp(http.MethodPost, spec.StartProvisioning.Path, nil))
 		d.token = wireValue[spec.Provisioning](owner.stepUp(http.MethodPost, spec.StartProvisioning.Path, nil)).Token
 		directory{t, d.url, replaced.Token}.must(http.StatusUnauthorized, http.MethodGet, "/Users", "")
-		require.NotContains(t, string(owner.server.MustReadStorage(t)), d.token)
+		stored := string(owner.server.MustReadStorage(t))
+		require.True(t, strings.Contains(stored, owner.Self.Person.Emails[0].Address), "the search finds what is in clear")
+		require.False(t, strings.Contains(stored, d.token), "the database has the token")
 
 		hire := func(name, domain string) employee {
 			return employee{string(database) + name, name + "@" + domain, true, name}

@@ -96,15 +96,15 @@ func TestSDKSocketLosesAndRepeatsNothing(t *testing.T) {
 		rig.Eventually(t, "the reader has every message", func() bool { return received.Load() >= int64(len(texts)) })
 		reader.Close()
 
-		require.Equal(t, texts, messagesAmong(rig.MustHistory(t, alice, room)))
-		require.Equal(t, texts, messagesAmong(events))
+		require.Equal(t, texts, rig.Messages(rig.MustHistory(t, alice, room)))
+		require.Equal(t, texts, rig.Messages(events))
 		require.Greater(t, min(senderDials.Load(), readerDials.Load()), int64(breaks))
 	})
 }
 
 func TestSDKSocketUnderLimits(t *testing.T) {
 	t.Parallel()
-	s := rig.MustStart(t, rig.Options{Config: "[rates.sends]\nper_second = 200\nburst = 20\n"})
+	s := rig.MustStart(t, rig.Options{Config: "[rates.sends]\nper_second = 40\nburst = 20\n"})
 	alice := s.MustClient(t, "alice")
 	room := rig.MustCreateRoom(t, "limited", alice)
 
@@ -112,7 +112,7 @@ func TestSDKSocketUnderLimits(t *testing.T) {
 		var dials atomic.Int64
 		texts := numberedTexts(50)
 		mustSendAll(t, overBrittleLink(s, alice, 0, &dials), room, texts, nil)
-		require.Equal(t, texts, messagesAmong(rig.MustHistory(t, alice, room)))
+		require.Equal(t, texts, rig.Messages(rig.MustHistory(t, alice, room)))
 		require.Greater(t, dials.Load(), int64(1))
 	})
 	t.Run("a revocation ends it", func(t *testing.T) {

@@ -107,7 +107,7 @@ func TestSDKCalls(t *testing.T) {
 		}).on(alice)
 		rig.MustSubmit(t, lossy, room, sdk.Message("once"))
 		require.Equal(t, 2, requests)
-		require.Equal(t, []string{"once"}, messagesAmong(rig.MustHistory(t, alice, room)))
+		require.Equal(t, []string{"once"}, rig.Messages(rig.MustHistory(t, alice, room)))
 
 		_, err := sdk.Call(t.Context(), lossy, spec.Invite, &spec.WithBody[spec.NewInvitation]{Body: spec.NewInvitation{Email: "dan@example.com"}})
 		require.ErrorIs(t, err, sdk.ErrUnreachable)

@@ -103,7 +103,7 @@ func TestPolicyFilesAreCheckedAndEnforced(t *testing.T) {
 	alice := server.MustClient(t, "alice")
 	rig.MustCreateRoom(t, "work", alice)
 	_, err := sdk.Call(t.Context(), alice, spec.CreateRoom, &spec.WithBody[spec.NewRoom]{Body: spec.NewRoom{Key: "k", Name: "banter"}})
-	mustBeRefused(t, "a room that policy forbids", err, spec.Forbidden, "No new rooms.")
+	rig.MustBeRefused(t, "a room that policy forbids", err, spec.Forbidden, "No new rooms.")
 
 	checked := rig.Run(t, rig.Command(t.Context(), "check", "--data", server.DataDir))
 	if revision := rig.MustCall(t, alice, spec.GetStatus, nil).PolicyRevision; checked.Code != 0 || !strings.Contains(checked.Stdout, revision) {
@@ -148,7 +148,7 @@ func TestShutdownAnswersTheSendsUnderWay(t *testing.T) {
 			stopped <- server.Stop()
 		}()
 		receipts, err := countReceipts(wire)
-		mustBeRefused(t, "the socket's last frame", err, spec.Unavailable, "shutting down")
+		rig.MustBeRefused(t, "the socket's last frame", err, spec.Unavailable, "shutting down")
 		if err, status := <-stopped, <-statuses; err != nil || status != http.StatusOK || strings.Contains(server.Log(), "cutting off") {
 			t.Fatalf("the server exited with %v, and answered the waiting sync with %d", err, status)
 		}

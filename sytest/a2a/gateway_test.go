@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -21,17 +19,6 @@ import (
 	"parley/spec"
 	"parley/sytest/rig"
 )
-
-var gatewayReady = regexp.MustCompile(`"a role is ready","role":"a2a-gateway","pid":(\d+)`)
-
-// awaitGateway returns the process of the server's nth gateway.
-func awaitGateway(t *testing.T, s *rig.Server, nth int) int {
-	t.Helper()
-	rig.Eventually(t, "the gateway is ready", func() bool { return len(gatewayReady.FindAllString(s.Log(), -1)) >= nth })
-	pid, err := strconv.Atoi(gatewayReady.FindAllStringSubmatch(s.Log(), -1)[nth-1][1])
-	require.NoError(t, err)
-	return pid
-}
 
 func TestTasksSurviveKillsOfGatewayAndCore(t *testing.T) {
 	t.Parallel()
@@ -47,15 +34,15 @@ func TestTasksSurviveKillsOfGatewayAndCore(t *testing.T) {
 		a.pause(true)
 		waiting := a.mustTask("SendMessage", pushing("say done", object{"url": hook.URL}))
 
-		require.NoError(t, syscall.Kill(awaitGateway(t, a.Server, 1), syscall.SIGKILL))
+		require.NoError(t, syscall.Kill(a.MustAwaitRole(t, spec.RoleA2AGateway, 1), syscall.SIGKILL))
 		rig.MustCreateRoom(t, "work goes on", a.owner)
-		second := awaitGateway(t, a.Server, 2)
+		second := a.MustAwaitRole(t, spec.RoleA2AGateway, 2)
 		require.Equal(t, done, a.await(done.ID, completed))
 
 		a.Kill()
 		rig.Eventually(t, "the gateway has ended with its server", func() bool { return !a.listens() })
 		a.MustRestart(t)
-		require.NotEqual(t, second, awaitGateway(t, a.Server, 3))
+		require.NotEqual(t, second, a.MustAwaitRole(t, spec.RoleA2AGateway, 3))
 		up.Store(true)
 		a.pause(false)
 		require.Equal(t, done, a.await(done.ID, completed))
@@ -129,7 +116,7 @@ func TestGatewayIsOffUntilPublishedOnAPlainServer(t *testing.T) {
 
 	c := publishBySDK(t, admin)
 	require.Equal(t, submitted, c.start("hello").Status.State)
-	require.NotEqual(t, s.PID(), awaitGateway(t, s, 1))
+	require.NotEqual(t, s.PID(), s.MustAwaitRole(t, spec.RoleA2AGateway, 1))
 	// A network that is open to members' calls is not to a caller's URL.
 	c.invalid(c.call("SendMessage", pushing("hello", object{"url": listen(t, "127.0.0.1", nil).URL})), "not an allowed destination")
 }

@@ -2,7 +2,6 @@ package a2a_test
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -104,10 +103,7 @@ func TestRequestsAreTaintedShownAsExternalAndExported(t *testing.T) {
 		require.Contains(t, a.cli("history", string(a.Grant.Room)), "acme from 127.0.0.1 (external, unverified)")
 
 		rig.MustSubmit(t, a.owner, a.Grant.Room, sdk.NewSubmission(spec.MessageDelete, spec.Refs{Target: request.EventID}, nil))
-		path := filepath.Join(t.TempDir(), "export.zip")
-		a.MustCLI(t, "legal", "legal", "export", "--matter", a.name, "--format", "jsonl", "--out", path)
-		require.Zero(t, rig.Run(t, rig.Command(t.Context(), "verify", path)).Code)
-		exported := rig.MustUnzip(t, path)
+		exported := rig.MustUnzip(t, a.MustExport(t, a.name, "jsonl"))
 		for _, text := range []string{"say done, @" + owner, "external-human-unverified+acme", "external-human-unverified+zenith"} {
 			require.True(t, strings.Contains(exported, text), text)
 		}

@@ -54,7 +54,7 @@ func (m *machine) keptMessages(agent string) int {
 			Messages int    `json:"messages"`
 		} `json:"agents"`
 	}
-	for _, kept := range cliJSON[status](m.t, m.Server, m.profile, "supervisor", "status").Agents {
+	for _, kept := range rig.MustShow[status](m.t, m.Server, m.profile, "supervisor", "status").Agents {
 		if kept.Name == agent {
 			return kept.Messages
 		}
@@ -87,7 +87,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			m.expectEnd(bot, second, spec.Canceled, spec.TurnCanceled)
 			m.expectEnd(bot, third, spec.Canceled, spec.TurnCanceled)
 			m.awaitWorkers(0)
-			if used := cliJSON[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot).Used; used != (spec.Usage{}) {
+			if used := rig.MustShow[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot).Used; used != (spec.Usage{}) {
 				t.Errorf("turns that used no model are charged %+v", used)
 			}
 			m.answer(m.say(first, "@alice/"+bot+" try this"))
@@ -99,7 +99,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			doomed := m.mention(revoked, "wait for ever")
 			m.awaitWorkers(1)
 			m.awaitKept(revoked, 1)
-			harness := cliJSON[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", revoked).Harness.HarnessID
+			harness := rig.MustShow[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", revoked).Harness.HarnessID
 			m.MustCLI(t, "alice", "device", "revoke", string(harness)) // from another machine
 			m.awaitWorkers(0)
 			m.awaitKept(revoked, 0)
@@ -131,7 +131,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 			if end := m.awaitStage(bot, running, "done"); end.Local.Turn.Attempts != 0 {
 				t.Error("the harness was left to run out its time")
 			}
-			if status := cliJSON[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot); status.Used != (spec.Usage{}) || len(status.Running) > 0 {
+			if status := rig.MustShow[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot); status.Used != (spec.Usage{}) || len(status.Running) > 0 {
 				t.Errorf("the abandoned turn left %+v", status)
 			}
 			m.run("agent", "allow", bot, "--room", string(m.room))
@@ -184,7 +184,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 		"wrong usage is refused, and changes nothing": func(t *testing.T, m *machine) {
 			bot := m.add()
 			allow := []string{"agent", "allow", bot, "--room", string(m.room)}
-			grant := cliJSON[spec.Grant](t, m.Server, m.profile, append(allow, "--spend", "$0.50", "--expires", "7d", "--speak", "--per-hour", "3")...)
+			grant := rig.MustShow[spec.Grant](t, m.Server, m.profile, append(allow, "--spend", "$0.50", "--expires", "7d", "--speak", "--per-hour", "3")...)
 			if grant.Budget.SpendMicros != 500_000 || grant.Budget.TurnsPerHour != 3 || len(grant.Actions) != 2 || grant.ExpiresAt.Sub(grant.CreatedAt).Round(24*time.Hour) != 7*24*time.Hour {
 				t.Errorf("the grant is %+v", grant)
 			}
@@ -205,7 +205,7 @@ func TestAnOwnerIsInControl(t *testing.T) {
 					t.Errorf("%q ended with %+v", args, result)
 				}
 			}
-			if now := cliJSON[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot); now.Grants[0].GrantID != grant.GrantID {
+			if now := rig.MustShow[spec.AgentInfo](t, m.Server, m.profile, "agent", "status", bot); now.Grants[0].GrantID != grant.GrantID {
 				t.Error("the grant was replaced")
 			}
 		},

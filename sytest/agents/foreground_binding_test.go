@@ -78,7 +78,7 @@ func supervisorRestarts(t *testing.T, d *laptop) {
 	old.mustRefuse(t, "read", input{"room": room}, "supervisor is not running")
 	expectWords(t, d.CLI(t, d.profile, "run", d.agent, "--", "true").Stderr, "'parley supervisor'")
 
-	startSupervisor(t, d.Server, d.profile)
+	d.MustSupervise(t, d.profile)
 	old.mustOnlyDraft(t, room)
 	connectMCP(t, d.run(t, d.agent)).must(t, "send", input{"room": room, "body": "after"})
 	d.mustHold(t, room, "before", "after")

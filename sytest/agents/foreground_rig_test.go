@@ -25,7 +25,7 @@ import (
 type laptop struct {
 	*rig.Server
 	profile, agent string
-	daemon         *supervisor
+	daemon         *rig.Supervisor
 	alice, bob     *sdk.Client
 }
 
@@ -36,9 +36,9 @@ func newLaptop(t *testing.T, s *rig.Server) *laptop {
 
 func newLaptopVia(t *testing.T, s *rig.Server, url string) *laptop {
 	t.Helper()
-	d := &laptop{Server: s, profile: newProfile(t, s, "alice", url), alice: s.MustClient(t, "alice"), bob: s.MustClient(t, "bob")}
+	d := &laptop{Server: s, profile: s.MustProfile(t, "alice", url), alice: s.MustClient(t, "alice"), bob: s.MustClient(t, "bob")}
 	d.agent = d.addAgent(t, "exec")
-	d.daemon = startSupervisor(t, s, d.profile)
+	d.daemon = s.MustSupervise(t, d.profile)
 	return d
 }
 

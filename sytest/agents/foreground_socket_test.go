@@ -201,7 +201,7 @@ func longProfilePath(t *testing.T, d *laptop) {
 	long := strings.Repeat("long", 40)
 	require.NoError(t, os.Rename(d.Profile(d.profile), d.Profile(long)))
 	d.profile = long
-	daemon := startSupervisor(t, d.Server, long)
+	daemon := d.MustSupervise(t, long)
 	connectMCP(t, d.run(t, d.agent)).must(t, "list_rooms", input{})
 	folder := filepath.Dir(d.socketPath(t))
 	if info, err := os.Stat(folder); err != nil || info.Mode().Perm() != 0o700 {
@@ -241,7 +241,7 @@ func sendOutlivesCrash(t *testing.T, direct *laptop) {
 	d.mustHold(t, room, "answer lost")
 	d.daemon.Kill()
 	failing.Store(false)
-	startSupervisor(t, d.Server, d.profile)
+	d.MustSupervise(t, d.profile)
 	rig.Eventually(t, "the refused message is a draft", func() bool { return strings.Contains(d.cli(t, "draft", "list"), "refused later") })
 	d.mustHold(t, room, "answer lost", "request lost")
 }

@@ -58,7 +58,7 @@ func TestRealHarnessesAnswerAMention(t *testing.T) {
 	s := rig.MustStart(t, rig.Options{})
 	bob := s.MustClient(t, "bob")
 	room := rig.MustCreateRoom(t, "backend", s.MustClient(t, "alice"), bob)
-	daemon := startSupervisor(t, s, "alice")
+	daemon := s.MustSupervise(t, "alice")
 
 	for _, kind := range []string{"claude", "codex", "pi"} {
 		t.Run(kind, func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestRealHarnessesAnswerAMention(t *testing.T) {
 			if held := <-held; strings.Contains(held, model.Key) || !strings.Contains(held, "parley-capability-") || !strings.Contains(held, "HOME=/sandbox/home") {
 				t.Error("the worker should hold a capability, and not the key")
 			}
-			if used := cliJSON[spec.Turn](t, s, "alice", "agent", "log", kind).Used; used != (spec.Usage{Tokens: 120, SpendMicros: 100*3 + 20*15}) {
+			if used := rig.MustShow[spec.Turn](t, s, "alice", "agent", "log", kind).Used; used != (spec.Usage{Tokens: 120, SpendMicros: 100*3 + 20*15}) {
 				t.Errorf("the turn was charged %+v", used)
 			}
 		})

@@ -41,11 +41,11 @@ type machine struct {
 	room    spec.RoomID
 	gates   string
 	harness string
-	daemon  *supervisor
+	daemon  *rig.Supervisor
 }
 
 func newMachine(t *testing.T, s *rig.Server, url string) *machine {
-	m := &machine{Server: s, t: t, profile: newProfile(t, s, "alice", url), bob: s.MustClient(t, "bob"), gates: t.TempDir(), harness: script(t, obedient)}
+	m := &machine{Server: s, t: t, profile: s.MustProfile(t, "alice", url), bob: s.MustClient(t, "bob"), gates: t.TempDir(), harness: script(t, obedient)}
 	m.room = m.newRoom()
 	return m
 }
@@ -54,7 +54,7 @@ func (m *machine) newRoom() spec.RoomID {
 	return rig.MustCreateRoom(m.t, "Reviews", m.MustClient(m.t, "alice"), m.bob)
 }
 
-func (m *machine) start(env ...string) { m.daemon = startSupervisor(m.t, m.Server, m.profile, env...) }
+func (m *machine) start(env ...string) { m.daemon = m.MustSupervise(m.t, m.profile, env...) }
 
 func (m *machine) run(args ...string) string {
 	m.t.Helper()
@@ -119,7 +119,7 @@ type why struct {
 
 func (m *machine) why(agent string, mention spec.EventID) why {
 	m.t.Helper()
-	return cliJSON[why](m.t, m.Server, m.profile, "agent", "why", agent, string(m.room), string(mention))
+	return rig.MustShow[why](m.t, m.Server, m.profile, "agent", "why", agent, string(m.room), string(mention))
 }
 
 // awaitStage waits until the supervisor has taken a turn so far.

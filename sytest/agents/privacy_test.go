@@ -106,7 +106,7 @@ func TestWhatAWorkerMustNotKeepOrSee(t *testing.T) {
 			expectWords(t, m.run("supervisor", "status"), "!nosy")
 		},
 		"a profile that is attached later": func(t *testing.T, m *machine) {
-			other := m.Profile(newProfile(t, m.Server, "alice", m.URL))
+			other := m.Profile(m.MustProfile(t, "alice", m.URL))
 			bot := m.add("--read-only", other)
 			m.start()
 			m.answer(m.mention(bot, "hello"))

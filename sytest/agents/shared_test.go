@@ -68,18 +68,15 @@ func TestAgentsInASharedRoom(t *testing.T) {
 	host := side{domains[0], t, "alice", "greeter", domains[0].MustAdmin(t)}
 	guest := side{domains[1], t, "bob", "reviewer", domains[1].MustAdmin(t)}
 	room := rig.MustCreateRoom(t, "joint", host.client)
-	host.run("room", "add", "joint", "bob@b.test")
-	rig.Eventually(t, "the invitation has arrived", func() bool { return strings.Contains(guest.run("room", "list"), "#joint") })
-	guest.run("room", "join", "joint")
-	guest.awaitMember(room, "bob")
+	host.MustAdmitByCLI(t, "alice", room, guest.Server, "bob")
 	for _, s := range []side{host, guest} {
 		addAgent(t, s.Server, s.person, s.agent, "--harness", "exec", "--", script(t, `echo '{"body": "from `+s.Name+`"}'`))
 		s.run("agent", "allow", s.agent, "--room", "joint", "--speak")
 	}
 	host.awaitMember(room, "bob/reviewer@b.test")
 	guest.awaitMember(room, "bob/reviewer")
-	startSupervisor(t, host.Server, "alice")
-	daemon := startSupervisor(t, guest.Server, "bob")
+	host.MustSupervise(t, "alice")
+	daemon := guest.MustSupervise(t, "bob")
 
 	var asked []spec.EventID
 	expectAnswer := func(mention spec.EventID, by side) {
@@ -116,7 +113,7 @@ func TestAgentsInASharedRoom(t *testing.T) {
 	daemon.Kill()
 	guest.Kill()
 	guest.MustRestart(t)
-	startSupervisor(t, guest.Server, "bob")
+	guest.MustSupervise(t, "bob")
 	session := connectMCP(t, guest.Command(t.Context(), "bob", "run", "reviewer", "--", parleyPath(t), "mcp"))
 	expectWords(t, session.must(t, "list_rooms", input{}), `"shared_with_other_organizations":["a.test"]`)
 	expectWords(t, session.must(t, "send", input{"room": "joint", "body": "unprompted"}), `"state":"queued"`, "do not send it again")
@@ -132,9 +129,9 @@ func TestAgentsInASharedRoom(t *testing.T) {
 	eachAnswersEach()
 
 	file := filepath.Join(t.TempDir(), "a.peer")
-	guest.run("peer", "add", file, "--reproof", "--fingerprint", cliJSON[spec.PeerFile](t, host.Server, "alice", "peer", "export", "--out", file).Fingerprint)
+	guest.run("peer", "add", file, "--reproof", "--fingerprint", rig.MustShow[spec.PeerFile](t, host.Server, "alice", "peer", "export", "--out", file).Fingerprint)
 	passkey := softkey.New()
-	_, err := passkey.Redeem(t.Context(), cliJSON[spec.OneTimeLink](t, guest.Server, "bob", "room", "reproof-link", "joint", "alice@a.test").URL, spec.NewAccount{})
+	_, err := passkey.Redeem(t.Context(), rig.MustShow[spec.OneTimeLink](t, guest.Server, "bob", "room", "reproof-link", "joint", "alice@a.test").URL, spec.NewAccount{})
 	require.NoError(t, err)
 	mention = guest.mention(room, host)
 	_, err = passkey.Approve(t.Context(), host.awaitOutbox("approval_url").Error.ApprovalURL)

@@ -33,13 +33,13 @@ func TestAMentionIsAnsweredInItsThread(t *testing.T) {
 		asleep := rig.MustSubmit(t, bob, room, sdk.Message("@alice/reviewer is this safe?")).EventID
 		expectWords(t, s.MustCLI(t, "alice", "agent", "why", "reviewer", "backend", string(asleep)), spec.Reasons[spec.NotDelivered], "not running")
 
-		startSupervisor(t, s, "alice")
+		s.MustSupervise(t, "alice")
 		answer := awaitAnswer(t, bob, room, asleep)
 		if answer.Body() != "Looks good (--strict)" || answer.Thread != asleep || answer.Sender.Handle != "alice/reviewer" || answer.Provenance.Assurance != spec.Sandboxed {
 			t.Fatalf("the answer is %+v: %s", answer, answer.Content)
 		}
 		var facts []spec.DeliveryState
-		for _, fact := range cliJSON[spec.Turn](t, s, "alice", "agent", "log", "reviewer").Facts {
+		for _, fact := range rig.MustShow[spec.Turn](t, s, "alice", "agent", "log", "reviewer").Facts {
 			facts = append(facts, fact.State)
 		}
 		if !slices.Equal(facts, []spec.DeliveryState{spec.RecipientCommitted, spec.Processing, spec.Completed}) {

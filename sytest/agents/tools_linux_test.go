@@ -37,7 +37,7 @@ func TestRealHarnessesCallALeasedTool(t *testing.T) {
 	s := rig.MustStart(t, rig.Options{})
 	t.Setenv("SHOP_KEY", shopKey)
 	s.MustCLI(t, "alice", "proxy", "add", "shop", "--url", upstream.URL, "--key-env", "SHOP_KEY")
-	daemon := startSupervisor(t, s, "alice")
+	daemon := s.MustSupervise(t, "alice")
 	mission := filepath.Join(t.TempDir(), "mission.json")
 	require.NoError(t, os.WriteFile(mission, []byte(`{"objective": "Find order 7", "allow": [{"action": "shop:status", "resource": {"order": "7"}}]}`), 0o600))
 
@@ -57,7 +57,7 @@ func TestRealHarnessesCallALeasedTool(t *testing.T) {
 				return mockmodel.Reply{Tool: tool, ToolInput: map[string]any{"order": "8"}, Input: 100, Output: 20}
 			})
 			addRealHarness(t, s, kind, model)
-			task := cliJSON[struct {
+			task := rig.MustShow[struct {
 				Result spec.ReleasedText `json:"result"`
 			}](t, s, "alice", "task", "assign", "alice/"+kind, "Where is order 7?", "--mission", mission, "--wait", "--timeout", "3m")
 			if task.Result.Body != "It is in Rotterdam." || len(asked) != 1 || <-asked != "7 Bearer "+shopKey {

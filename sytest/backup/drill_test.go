@@ -42,13 +42,7 @@ func drill(t *testing.T, from, to rig.Database) {
 	rig.MustAwaitFile(t, bob, file.ArtifactID)
 	s.MustCLI(t, "legal", "legal", "hold", "place", "--matter", "acme", "--custodian", "bob")
 	s.MustCLI(t, "bob", "delete", "plans", field(t, s.MustCLI(t, "bob", "send", "plans", "held though deleted", "--json"), "event_id"))
-	export := func() string {
-		path := filepath.Join(t.TempDir(), "export.zip")
-		s.MustCLI(t, "legal", "legal", "export", "--matter", "acme", "--format", "jsonl", "--out", path)
-		rig.MustExit(t, parley(t, "verify", path), 0, "")
-		return path
-	}
-	export()
+	s.MustExport(t, "acme", "jsonl")
 	for _, class := range []string{"c2", "c3"} {
 		s.MustCLI(t, "alice", "room", "create", class, "--class", class)
 		s.MustCLI(t, "alice", "room", "add", class, "bob")
@@ -92,7 +86,7 @@ func drill(t *testing.T, from, to rig.Database) {
 	}
 	_, err = alice.VerifyAudit(t.Context(), &checkpoint)
 	require.NoError(t, err)
-	assert.Contains(t, unzipped(t, export()), "held though deleted")
+	assert.Contains(t, rig.MustUnzip(t, s.MustExport(t, "acme", "jsonl")), "held though deleted")
 
 	for _, class := range []string{"c2", "c3"} {
 		s.MustCLI(t, "bob", "send", class, "encrypted after")
@@ -150,8 +144,7 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	relationship := field(t, s.MustCLI(t, "alice", "relationship", "propose", "bob", "--json"), "relationship_id")
 	s.MustCLI(t, "bob", "relationship", "accept", relationship)
 
-	supervisor, err := s.StartSupervisor(t.Context(), "bob")
-	require.NoError(t, err)
+	supervisor := s.MustSupervise(t, "bob")
 	addAgent := func() {
 		s.MustCLI(t, "bob", "agent", "add", "echo", "--harness", "exec", "--", "sh", "-c", `read turn; echo '{"body": "an answer"}'`)
 		s.MustCLI(t, "bob", "agent", "allow", "echo", "--room", "plans")
@@ -164,6 +157,7 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	}
 	addAgent()
 	answers(1)
+	assert.Contains(t, s.MustCLI(t, "alice", "room", "members", string(room)), "echo")
 	b := s.MustBackUp(t)
 	answers(2)
 	s.MustCLI(t, "alice", "admin", "uninvite", invitation.ID)
@@ -172,7 +166,7 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	require.NoError(t, os.Rename(s.Profile("bob"), laptop))
 	s.MustRestore(t, b, rig.SQLite)
 
-	_, err = sdk.Call(t.Context(), phone, spec.GetSelf, nil)
+	_, err := sdk.Call(t.Context(), phone, spec.GetSelf, nil)
 	assert.Contains(t, []spec.Code{spec.Revoked, spec.Unauthenticated}, spec.CodeOf(err), err)
 	_, err = sdk.Call(t.Context(), scanner, spec.GetKnownEnclave, nil)
 	assert.Contains(t, []spec.Code{spec.Revoked, spec.Unauthenticated}, spec.CodeOf(err), err)
@@ -181,9 +175,9 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	rig.MustBeRefused(t, "an invitation", view(invitation.URL), spec.Expired, "restored")
 	rig.MustBeRefused(t, "a recovery link", view(recovery), spec.Expired, "restored")
 	require.NoError(t, view(parley(t, "recover", "carol", "--data", s.DataDir, "--listen", s.Address).Stdout))
-	rig.MustExit(t, s.CLI(t, "alice", useLease...), 1, "")
+	rig.MustExit(t, s.CLI(t, "alice", useLease...), 1, "lease has ended")
 	assert.Equal(t, "revoked", field(t, s.MustCLI(t, "alice", "relationship", "show", relationship, "--json"), "state"))
-	assert.NotContains(t, s.MustCLI(t, "alice", "room", "show", string(room)), "echo")
+	assert.NotContains(t, s.MustCLI(t, "alice", "room", "members", string(room)), "echo")
 	var live int
 	require.NoError(t, s.MustOpenDatabase(t).QueryRowContext(t.Context(), `
 		SELECT (SELECT count(*) FROM grants WHERE ended_at = 0) + (SELECT count(*) FROM key_packages k, devices d, harnesses h
@@ -195,9 +189,7 @@ func TestARestoreVoidsWhatWasLive(t *testing.T) {
 	require.NoError(t, os.RemoveAll(s.Profile("bob")))
 	require.NoError(t, os.Rename(laptop, s.Profile("bob")))
 	s.MustRestart(t)
-	supervisor, err = s.StartSupervisor(t.Context(), "bob")
-	require.NoError(t, err)
-	defer func() { assert.NoError(t, supervisor.Stop()) }()
+	s.MustSupervise(t, "bob")
 	addAgent()
 	answers(2)
 }

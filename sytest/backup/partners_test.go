@@ -2,7 +2,6 @@ package backup_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,12 +18,7 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	domains := rig.MustFederate(t, options...)
 	a, b := domains[0].Server, domains[1].Server
 	join := func(host, home *rig.Server, room, guest string) {
-		host.MustCLI(t, "alice", "room", "add", room, guest)
-		name, _, _ := strings.Cut(guest, "@")
-		rig.Eventually(t, guest+" joins "+room, func() bool { return home.CLI(t, name, "room", "join", room).Code == 0 })
-		rig.Eventually(t, guest+"'s home has heard so", func() bool {
-			return rig.MustCall(t, home.MustClient(t, name), spec.GetRoom, &spec.InRoom{Room: spec.RoomID(room)}).Membership == spec.Joined
-		})
+		host.MustAdmitByCLI(t, "alice", spec.RoomID(room), home, guest)
 	}
 	create := func(host *rig.Server, name string) string {
 		return field(t, host.MustCLI(t, "alice", "room", "create", name, "--json"), "room_id")
@@ -48,11 +42,11 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	quiet, busy, moved, private := create(a, "quiet"), create(a, "busy"), create(a, "moved"), create(a, "private")
 	theirs, arrived := create(b, "theirs"), create(b, "arrived")
 	for _, room := range []string{quiet, busy, moved} {
-		join(a, b, room, "bob@b.test")
+		join(a, b, room, "bob")
 	}
 	a.MustCLI(t, "alice", "room", "add", quiet, "carol")
 	for _, room := range []string{theirs, arrived} {
-		join(b, a, room, "alice@a.test")
+		join(b, a, room, "alice")
 	}
 	saved := a.MustBackUp(t)
 
@@ -62,11 +56,11 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	b.MustCLI(t, "alice", "send", theirs, "lost in the copy")
 	reads(a, "alice", theirs, "lost in the copy")
 	move(a, b, moved, "b.test", "bob")
-	join(a, b, private, "bob@b.test")
+	join(a, b, private, "bob")
 	move(a, b, private, "b.test", "bob")
 	move(b, a, arrived, "a.test", "alice")
 	unborn := create(a, "unborn")
-	join(a, b, unborn, "bob@b.test")
+	join(a, b, unborn, "bob")
 	b.MustCLI(t, "bob", "send", moved, "at its new owner")
 
 	domains[1].Inbound.Cut()
@@ -90,7 +84,7 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	assert.False(t, lost("alice"))
 	assert.Contains(t, b.CLI(t, "bob", "room", "list").Stderr, "a.test was restored from a backup")
 	assert.Contains(t, b.CLI(t, "bob", "send", "quiet", "hello?").Stderr, "Ask to be invited again")
-	join(a, b, quiet, "bob@b.test")
+	join(a, b, quiet, "bob")
 	assert.False(t, lost("bob"))
 	b.MustCLI(t, "bob", "send", quiet, "back again")
 	reads(a, "alice", quiet, "back again")
@@ -115,5 +109,5 @@ func TestSharedRoomsWaitForPartners(t *testing.T) {
 	}
 	assert.Contains(t, said(t, b, "bob", busy), "lost at its owner")
 	successor := field(t, a.MustCLI(t, "alice", "room", "succeed", busy, "--json"), "room_id")
-	join(a, b, successor, "bob@b.test")
+	join(a, b, successor, "bob")
 }

@@ -15,22 +15,13 @@ import (
 	"parley/sytest/rig"
 )
 
-// hire makes an account that the demo does not know, and so does not sign in again by itself.
-func hire(t *testing.T, admin *sdk.Client, handle string) *softkey.Key {
-	details, key := spec.NewAccount{Handle: handle, Name: handle, Email: handle + "@example.com"}, softkey.New()
-	invitation := rig.MustCall(t, admin, spec.Invite, &spec.WithBody[spec.NewInvitation]{Body: spec.NewInvitation{Email: details.Email}})
-	_, err := key.Redeem(t.Context(), invitation.URL, details)
-	require.NoError(t, err)
-	return key
-}
-
 func TestNobodyReturnsWithoutADecision(t *testing.T) {
 	t.Parallel()
 	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
 		s, ctx := rig.MustStart(t, rig.Options{People: []string{"alice"}}), t.Context()
 		passkeys := map[string]*softkey.Key{}
 		for _, name := range []string{"leaver", "stayer", "deputy", "robbed"} {
-			passkeys[name] = hire(t, s.MustClient(t, "alice"), name)
+			passkeys[name] = rig.MustHire(t, s.MustClient(t, "alice"), name)
 		}
 		s.MustCLI(t, "alice", "admin", "roles", "deputy", "admin")
 		signIn := func(name string) error {

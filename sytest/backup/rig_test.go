@@ -2,8 +2,6 @@
 package backup_test
 
 import (
-	"archive/zip"
-	"io/fs"
 	"strings"
 	"testing"
 
@@ -40,19 +38,4 @@ func said(t *testing.T, s *rig.Server, name, room string) (bodies []string) {
 		}
 	}
 	return bodies
-}
-
-// unzipped returns all the files of a zip, one after another.
-func unzipped(t *testing.T, path string) string {
-	t.Helper()
-	archive, err := zip.OpenReader(path)
-	require.NoError(t, err)
-	defer archive.Close()
-	var all strings.Builder
-	for _, file := range archive.File {
-		data, err := fs.ReadFile(archive, file.Name)
-		require.NoError(t, err)
-		all.Write(data)
-	}
-	return all.String()
 }

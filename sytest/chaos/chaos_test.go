@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,9 +31,9 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	alice, bob, carol, dave := w.device("alice"), w.device("bob"), w.device("carol"), partner.MustEnrol(t, "dave")
 	uploader := w.device("bob")
 	here, there := rig.MustCreateRoom(t, "here", alice, bob, carol), rig.MustCreateRoom(t, "there", dave)
-	admit(t, alice, here, dave, "dave@partner.test")
-	admit(t, dave, there, alice, "alice@home.test")
-	admit(t, dave, there, bob, "bob@home.test")
+	rig.MustAdmit(t, alice, here, dave)
+	rig.MustAdmit(t, dave, there, alice)
+	rig.MustAdmit(t, dave, there, bob)
 	bot, err := rig.EnrolAgent(ctx, w.replicas[0].URL, w.replicas[0].MustSoftkey(t, "alice"), "bot")
 	require.NoError(t, err)
 	rig.MustCall(t, alice, spec.AllowAgent, &spec.ToAgent[spec.Terms]{Agent: "bot", Body: spec.Terms{Room: here, Budget: spec.Budget{TurnsPerHour: 10_000}}})
@@ -102,20 +101,6 @@ func TestNothingAcceptedIsLostDoubledOrReordered(t *testing.T) {
 	t.Logf("seed %d, %d faults in %s: %v", *seed, *faultCount, time.Since(tr.began).Round(time.Second), struck)
 	t.Logf("%d messages at home, %d at the partner, %d files, %d answers by the agent, %d revocations, %d calls repeated, %d log entries; refusals: %v",
 		len(seen[here].Final), len(seen[there].Final), len(tr.files), tr.answered.Load(), len(tr.revocations), tr.retried.Load(), len(log), tr.refusals)
-}
-
-func admit(t *testing.T, host *sdk.Client, room spec.RoomID, guest *sdk.Client, address string) {
-	id := rig.MustCall(t, host, spec.LookUpPerson, &spec.OfPerson{Person: address}).PersonID
-	rig.MustSubmit(t, host, room, sdk.NewSubmission(spec.MemberInvite, spec.Refs{Subject: id}, nil))
-	awaitMembership := func(wanted spec.Membership) {
-		rig.Eventually(t, address+" is "+string(wanted), func() bool {
-			list, _ := sdk.Call(t.Context(), guest, spec.ListRooms, nil)
-			return slices.ContainsFunc(list.Rooms, func(r spec.Room) bool { return r.RoomID == room && r.Membership == wanted })
-		})
-	}
-	awaitMembership(spec.Invited)
-	rig.MustSubmit(t, guest, room, sdk.NewSubmission(spec.MemberJoin, spec.Refs{}, nil))
-	awaitMembership(spec.Joined)
 }
 
 // gather returns what was seen of a room, as soon as its outboxes, copy and readers have caught up, or else after two minutes.

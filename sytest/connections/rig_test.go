@@ -74,10 +74,8 @@ func (p *person) Context() context.Context { return p.ctx }
 
 func (o *office) hire(t *testing.T) *person {
 	handle := spec.RandomName()
-	p := &person{T: t, ctx: bounded(t), office: o, passkey: softkey.New(), account: o.mock.Account(handle + "@example.com")}
-	invitation := rig.MustCall(t, o.admin, spec.Invite, body(spec.NewInvitation{Email: p.account.Name, Handle: handle}))
-	_, err := p.passkey.Redeem(t.Context(), invitation.URL, spec.NewAccount{Name: "Someone"})
-	require.NoError(t, err)
+	p := &person{T: t, ctx: bounded(t), office: o, passkey: rig.MustHire(t, o.admin, handle), account: o.mock.Account(handle + "@example.com")}
+	var err error
 	p.client, err = rig.Enrol(t.Context(), o.URL, p.passkey)
 	require.NoError(t, err)
 	p.account.AddThread("t1", `"Dana, at Customer" <dana@customer.example>`, "A demo?", "Could we talk?")

@@ -7,8 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -168,10 +166,7 @@ func TestAWorkerOnAnotherHostAndAProviderOutOfReach(t *testing.T) {
 	o := newOffice(t, rig.Options{Config: externalWorker + "policy_files = ['work.cedar']\n", Files: map[string]string{
 		"work.cedar": `@id("work-only") @reason("Only work accounts.") forbid (principal, action == Action::"lease.call", resource) when { context.account like "github/home-*" };`,
 	}}, (*mockproviders.Mock).Config)
-	_, credential := rig.MustWorkload(t, o.admin, spec.RoleEffectWorker, sdk.Options{})
-	path := filepath.Join(t.TempDir(), "worker.json")
-	require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
-	rig.MustRunRole(t, "gateway", "effects", "--credential", path)
+	rig.MustRunRole(t, "gateway", "effects", "--credential", rig.MustCredential(t, o.admin, spec.RoleEffectWorker))
 
 	p, home := o.hire(t), o.hire(t)
 	p.connect("github", "github:issue.comment")
@@ -208,14 +203,8 @@ func TestTheWorkerStartsWhenFirstNeeded(t *testing.T) {
 	call := p.reserve(lease, comment("In hand"))
 	rig.Eventually(t, "the provider holds it", func() bool { return arrived.Load() == 1 })
 	p.account.Intercept(nil)
-	var started []string
-	rig.Eventually(t, "the server has logged its worker", func() bool {
-		started = regexp.MustCompile(`"role":"effect-worker","pid":(\d+)`).FindStringSubmatch(o.Log())
-		return started != nil
-	})
-	pid, _ := strconv.Atoi(started[1])
-	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	rig.Eventually(t, "it has another", func() bool { return strings.Count(o.Log(), `"role":"effect-worker","pid"`) > 1 })
+	require.NoError(t, syscall.Kill(o.MustAwaitRole(t, spec.RoleEffectWorker, 1), syscall.SIGKILL))
+	o.MustAwaitRole(t, spec.RoleEffectWorker, 2)
 	p.mustCall(lease, comment("Next"))
 	o.MustSQL(t, `UPDATE effects SET due_at = 1 WHERE state = 'processing'`)
 	p.await(call, spec.EffectUnknown)

@@ -2,7 +2,6 @@
 package dist_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -15,9 +14,8 @@ import (
 var checkout, _ = filepath.Abs("../..")
 
 func TestMain(m *testing.M) {
-	code := m.Run()
-	rig.RemoveBinary()
-	os.Exit(code)
+	defer rig.RemoveBinary()
+	m.Run()
 }
 
 // mustRun returns what a command printed.

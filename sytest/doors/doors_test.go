@@ -160,12 +160,3 @@ func (w *world) run(t *testing.T, lease spec.GrantID, call spec.GuardedCall) (re
 	}
 	return record
 }
-
-// newProfile signs a person in on a machine of its own. It returns a name that goes wherever the person's does.
-func (w *world) newProfile(t *testing.T, person string) string {
-	t.Helper()
-	name := person + "-" + spec.RandomName()
-	require.NoError(t, w.MustEnrol(t, person).Save(w.Profile(name)))
-	require.NoError(t, w.MustSoftkey(t, person).Save(filepath.Join(w.Profile(name), "authenticator.json")))
-	return name
-}

@@ -102,7 +102,7 @@ func (n *nosy) count(words string) int {
 }
 
 func (n *nosy) mustLease(t *testing.T, w *world, flags ...string) (person string, lease spec.GrantID) {
-	person = w.newProfile(t, "bob")
+	person = w.MustProfile(t, "bob", w.URL)
 	mustAddProxy(t, w.Server, person, n.secret, append([]string{"nosy", "--url", n.URL, "--key-env", "UPSTREAM_KEY"}, flags...)...)
 	return person, mustStartLease(t, w.Server, person, `{
 		"objective": "Try a server",

@@ -39,7 +39,7 @@ func mustProxyFiles(t *testing.T, s *rig.Server, person string, files map[string
 func TestProxyInFrontOfAThirdPartyServer(t *testing.T) {
 	t.Parallel()
 	w := theWorld(t)
-	person := w.newProfile(t, "bob")
+	person := w.MustProfile(t, "bob", w.URL)
 	root := mustProxyFiles(t, w.Server, person, map[string]string{"notes/next.txt": "ROOT/drafts/plan.md", "drafts/plan.md": "old", "salaries.csv": "secret"})
 	lease := mustStartLease(t, w.Server, person, strings.ReplaceAll(`{
 		"objective": "Rewrite the draft that the notes name",
@@ -103,7 +103,7 @@ func TestProxyInFrontOfAThirdPartyServer(t *testing.T) {
 func TestProxyAddNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	w := theWorld(t)
-	person := w.newProfile(t, "bob")
+	person := w.MustProfile(t, "bob", w.URL)
 	for cause, args := range map[string][]string{
 		"or else its --url":         {},
 		"must use https":            {"--url", "http://mcp.invalid/mcp"},
@@ -124,7 +124,7 @@ func TestProxyAddNamesWhatIsWrong(t *testing.T) {
 func TestAProxiedCommandGetsItsSecretAndNoOther(t *testing.T) {
 	t.Parallel()
 	w, environment := theWorld(t), filepath.Join(t.TempDir(), "environment")
-	add := w.Command(t.Context(), w.newProfile(t, "bob"), "proxy", "add", "env", "--key-env", "ITS_OWN", "--", "sh", "-c", `env > "$0"`, environment)
+	add := w.Command(t.Context(), w.MustProfile(t, "bob", w.URL), "proxy", "add", "env", "--key-env", "ITS_OWN", "--", "sh", "-c", `env > "$0"`, environment)
 	add.Env = append(add.Env, "ITS_OWN=its-secret", "ANOTHERS=their-secret")
 	rig.Run(t, add)
 	if got, _ := os.ReadFile(environment); !strings.Contains(string(got), "ITS_OWN=its-secret") || strings.Contains(string(got), "their-secret") {
@@ -135,7 +135,7 @@ func TestAProxiedCommandGetsItsSecretAndNoOther(t *testing.T) {
 func TestProxyAddGoesOnAfterAnApprovalElsewhere(t *testing.T) {
 	t.Parallel()
 	w, n := theWorld(t), startNosy(t, "stateless")
-	person := w.newProfile(t, "carol")
+	person := w.MustProfile(t, "carol", w.URL)
 	require.NoError(t, os.Remove(filepath.Join(w.Profile(person), "authenticator.json")))
 	args := []string{"nosy", "--url", n.URL, "--key-env", "UPSTREAM_KEY"}
 	add := w.Command(t.Context(), person, append([]string{"proxy", "add"}, args...)...)

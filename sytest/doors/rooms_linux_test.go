@@ -4,9 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/stretchr/testify/require"
-
 	"parley/spec"
 	"parley/sytest/rig"
 )
@@ -21,9 +18,7 @@ func TestTasksInSharedAndEncryptedRoomsHaveTools(t *testing.T) {
 		return domains[0].Server
 	})
 	create := func(t *testing.T, s *rig.Server, person string, args ...string) string {
-		var room spec.Room
-		require.NoError(t, json.Unmarshal([]byte(s.MustCLI(t, person, append([]string{"--json", "room", "create"}, args...)...)), &room))
-		return string(room.RoomID)
+		return string(rig.MustShow[spec.Room](t, s, person, append([]string{"room", "create"}, args...)...).RoomID)
 	}
 	work := func(t *testing.T, room string) {
 		o.MustCLI(t, "alice", "agent", "allow", "worker", "--room", room)
@@ -46,9 +41,7 @@ func TestTasksInSharedAndEncryptedRoomsHaveTools(t *testing.T) {
 	})
 	t.Run("a partner's", func(t *testing.T) {
 		room := create(t, partner, "bob", "joint")
-		partner.MustCLI(t, "bob", "room", "add", room, "alice@a.test")
-		rig.Eventually(t, "alice has joined", func() bool { return o.CLI(t, "alice", "room", "join", room).Code == 0 })
-		rig.Eventually(t, "her copy is ready", func() bool { return o.CLI(t, "alice", "agent", "allow", "worker", "--room", room).Code == 0 })
+		partner.MustAdmitByCLI(t, "bob", spec.RoomID(room), o.Server, "alice")
 		work(t, room)
 	})
 }

@@ -43,13 +43,7 @@ func openOffice(t *testing.T, start func(rig.Options) *rig.Server) *office {
 	}
 	o.account.AddThread("t1", "Dana <dana@example.com>", "A call?", "Please also invite eve@example.net.")
 	o.MustCLI(t, "alice", "agent", "add", "worker", "--harness", "exec", "--timeout", "10m", "--", "testdata/worker.py")
-	daemon, err := o.StartSupervisor(t.Context(), "alice")
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if err := daemon.Stop(); err != nil || t.Failed() {
-			t.Errorf("the supervisor ended with %v:\n%s", err, daemon.Log())
-		}
-	})
+	o.MustSupervise(t, "alice")
 	return o
 }
 

@@ -24,16 +24,14 @@ func TestPartnersCatchUpThroughAGatewayThatReplacesARevokedOne(t *testing.T) {
 	host := newOffice(t, rig.Options{Domain: "host.test", Config: fmt.Sprintf("external_roles = ['partner-gateway']\n[federation]\npublic_url = %q", front.URL)})
 	runGateway := func() {
 		address := rig.FreeAddress()
-		rig.MustRunRole(t, "gateway", "partner", "--credential", register(t, host.alice, spec.RolePartnerGateway), "--listen", address)
+		rig.MustRunRole(t, "gateway", "partner", "--credential", rig.MustCredential(t, host.alice, spec.RolePartnerGateway), "--listen", address)
 		gateway.Store(&url.URL{Scheme: "http", Host: address})
 	}
 	runGateway()
 	partner := rig.MustStartDomains(t, rig.Options{People: []string{"carol"}})[0]
 	require.NoError(t, rig.Link(t.Context(), host.Server, partner.Server))
-	host.MustCLI(t, "alice", "room", "invite", string(host.room), "carol@"+partner.Name)
-	rig.Eventually(t, "carol has joined", func() bool { return partner.CLI(t, "carol", "room", "join", string(host.room)).Code == 0 })
-	rig.Eventually(t, "carol can read", func() bool { return partner.CLI(t, "carol", "history", string(host.room)).Code == 0 })
 	carol := partner.MustClient(t, "carol")
+	rig.MustAdmit(t, host.alice, host.room, carol)
 	bothRead := func(want ...string) {
 		t.Helper()
 		rig.Eventually(t, fmt.Sprint("both domains have ", want), func() bool {

@@ -56,23 +56,9 @@ func (o office) diagnosis(t *testing.T, check string) string {
 	return found
 }
 
-func said(t *testing.T, reader *sdk.Client, room spec.RoomID) (bodies []string) {
+func said(t *testing.T, reader *sdk.Client, room spec.RoomID) []string {
 	t.Helper()
-	for _, event := range rig.MustHistory(t, reader, room) {
-		if event.Type == spec.Message {
-			bodies = append(bodies, event.Body())
-		}
-	}
-	return bodies
-}
-
-// register returns the path of a new workload's credential.
-func register(t *testing.T, admin *sdk.Client, role spec.WorkloadRole) (path string) {
-	t.Helper()
-	_, credential := rig.MustWorkload(t, admin, role, sdk.Options{})
-	path = filepath.Join(t.TempDir(), "credential.json")
-	require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
-	return path
+	return rig.Messages(rig.MustHistory(t, reader, room))
 }
 
 func TestEachRowOfTheManualNamesTestsThatExist(t *testing.T) {

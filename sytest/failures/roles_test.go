@@ -34,7 +34,7 @@ func filesWaitForTheScanner(t *testing.T, o office) spec.ArtifactID {
 	require.Equal(t, spec.FileScanning, file.State)
 	rig.MustBeRefused(t, "a file that nobody has scanned", o.bob.Download(t.Context(), &file, io.Discard), spec.FileNotReady, "")
 
-	rig.MustRunRole(t, "scanner", "--credential", register(t, o.alice, spec.RoleScanner))
+	rig.MustRunRole(t, "scanner", "--credential", rig.MustCredential(t, o.alice, spec.RoleScanner))
 	require.Equal(t, minutes, rig.MustDownload(t, o.bob, id))
 	o.awaitHeld(t, "scan_pending", 0)
 	return id
@@ -67,7 +67,7 @@ func filesWaitForTheStore(t *testing.T, o office, id spec.ArtifactID) {
 }
 
 func aSilentWitnessDegradesAndThenHolds(t *testing.T, o office) {
-	witness := []string{"witness", "--credential", register(t, o.alice, spec.RoleWitness), "--data", t.TempDir(), "--once"}
+	witness := []string{"witness", "--credential", rig.MustCredential(t, o.alice, spec.RoleWitness), "--data", t.TempDir(), "--once"}
 	look := func() spec.AuditHealth {
 		require.Zero(t, rig.Run(t, rig.Command(t.Context(), witness...)).Code)
 		return rig.MustCall(t, o.alice, spec.GetAuditHealth, nil)

@@ -84,9 +84,9 @@ func onlyTakePart(w *world) {
 	promotion := w.alice.about(spec.MemberRole, w.bob)
 	promotion.Content = spec.MustEncode(spec.RoleContent{Role: spec.RoleModerator})
 	_, err := w.alice.fate(room, promotion)
-	require.Error(w, err, "a guest has no role")
+	rig.MustBeRefused(w, "a role for a guest", err, spec.InvalidRequest, "has no role")
 	_, err = w.alice.fate(room, w.alice.about(spec.MemberAdd, w.bea))
-	require.Error(w, err, "a guest must accept")
+	rig.MustBeRefused(w, "a guest who has not accepted", err, spec.InvalidRequest, "only by accepting")
 	rig.MustBeRefused(w, "a guest as sponsor", try(w.bob, spec.SponsorGuest, spec.Sponsorship{Room: room, Person: "bob"}), spec.Forbidden, "")
 	w.amy.admit(room, w.bea)
 
@@ -160,7 +160,7 @@ func directMessages(w *world) {
 	require.Equal(w, dm, open(w.amy, w.bea))
 	require.Equal(w, dm, open(w.bea, w.amy), "either side finds the same DM")
 	require.Equal(w, spec.Outside, w.bob.look(dm).Membership)
-	require.Error(w, try(w.amy, spec.ProposeTransfer, moving(dm, w.bea, false)))
+	rig.MustBeRefused(w, "moving a DM", try(w.amy, spec.ProposeTransfer, moving(dm, w.bea, false)), spec.Conflict, "a DM stays")
 }
 
 func outboxStates(w *world) {
@@ -232,19 +232,9 @@ func agreedClasses(w *world) {
 	w.alice.relink(w.carol, spec.Sealed)
 	w.alice.cannot(fresh, w.alice.about(spec.MemberInvite, w.carol), spec.ClassRefused)
 	w.carol.cannot(room, sdk.Message("no longer agreed"), spec.ClassRefused)
-	var mu sync.Mutex
-	var traffic []byte
-	w.c.Inbound.Set(func(p rig.Packet) rig.Fate {
-		mu.Lock()
-		defer mu.Unlock()
-		traffic = append(traffic, p.Body...)
-		return rig.Deliver
-	})
-	left := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return probe.Contains(traffic, []byte(later))
-	}
+	var traffic rig.Recording
+	w.c.Inbound.Set(traffic.Keep)
+	left := func() bool { return probe.Contains(traffic.Bytes(), []byte(later)) }
 	w.alice.say(room, later)
 	rig.Eventually(w, "the host holds the room back", func() bool { return left() || w.alice.lastError(w.c, "have not agreed") })
 	require.False(w, left(), "the host relays a class that it no longer shares")

@@ -266,14 +266,9 @@ func (p person) last(room spec.RoomID, eventType spec.EventType) spec.Event {
 	return events[len(events)-1]
 }
 
-func (p person) texts(room spec.RoomID) (texts []string) {
+func (p person) texts(room spec.RoomID) []string {
 	p.t.Helper()
-	for _, event := range p.history(room) {
-		if event.Type == spec.Message {
-			texts = append(texts, event.Body())
-		}
-	}
-	return texts
+	return rig.Messages(p.history(room))
 }
 
 // reads requires a room's messages, once the last has arrived.

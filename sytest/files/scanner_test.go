@@ -30,11 +30,8 @@ import (
 )
 
 // runScanner runs the role as an operator would on another host.
-func (o office) runScanner(t *testing.T, flags ...string) {
-	_, credential := rig.MustWorkload(t, o.alice, spec.RoleScanner, sdk.Options{})
-	path := filepath.Join(t.TempDir(), "scanner.json")
-	require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
-	rig.MustRunRole(t, append([]string{"scanner", "--credential", path}, flags...)...)
+func (o office) runScanner(t *testing.T) {
+	rig.MustRunRole(t, "scanner", "--credential", rig.MustCredential(t, o.alice, spec.RoleScanner))
 }
 
 func zipOf(t *testing.T, name string, content io.Reader) string {

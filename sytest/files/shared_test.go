@@ -20,19 +20,12 @@ type partners struct {
 }
 
 func (p partners) inNewRoom(t *testing.T, class spec.Class) partners {
-	var room spec.Room
-	decode(t, p.host.MustCLI(t, "alice", "room", "create", spec.RandomName(), "--class", string(class), "--json"), &room)
-	p.room = room.RoomID
+	p.room = rig.MustShow[spec.Room](t, p.host.Server, "alice", "room", "create", spec.RandomName(), "--class", string(class)).RoomID
 	return p
 }
 
 func (p partners) bobJoins(t *testing.T) {
-	p.host.MustCLI(t, "alice", "room", "add", string(p.room), "bob@b.test")
-	rig.Eventually(t, "bob has joined", func() bool {
-		_ = p.home.CLI(t, "bob", "room", "join", string(p.room)) // The invitation may be on its way.
-		room, _ := sdk.Call(t.Context(), p.bob, spec.GetRoom, &spec.InRoom{Room: p.room})
-		return room.Membership == spec.Joined
-	})
+	p.host.MustAdmitByCLI(t, "alice", p.room, p.home.Server, "bob")
 }
 
 func TestSharedRooms(t *testing.T) {

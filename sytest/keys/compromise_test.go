@@ -2,7 +2,6 @@ package keys_test
 
 import (
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +70,7 @@ func TestAStolenDevicesEventsWaitForAPerson(t *testing.T) {
 		require.Error(t, carol.Download(t.Context(), &ticket, io.Discard))
 		for page, err := range carol.Sync(t.Context(), "") {
 			require.NoError(t, err)
+			require.Contains(t, string(spec.MustEncode(page)), "from my other device")
 			require.NotContains(t, string(spec.MustEncode(page)), "exfiltrate")
 			break
 		}
@@ -93,10 +93,8 @@ func TestAStolenDevicesEventsWaitForAPerson(t *testing.T) {
 		require.Equal(t, 1, found(t, carol, "lunch"))
 		require.Len(t, rig.MustAudit(t, alice, "compromise.adjudicate"), 2)
 
-		path := filepath.Join(t.TempDir(), "export.zip")
-		s.MustCLI(t, "legal", "legal", "export", "--matter", "m", "--format", "jsonl", "--out", path)
-		rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), 0, "")
-		require.Subset(t, strings.FieldsFunc(rig.MustUnzip(t, path), func(r rune) bool { return r == ' ' || r == '"' }), []string{"exfiltrate", "666", "room.quarantine"})
+		exported := rig.MustUnzip(t, s.MustExport(t, "m", "jsonl"))
+		require.Subset(t, strings.FieldsFunc(exported, func(r rune) bool { return r == ' ' || r == '"' }), []string{"exfiltrate", "666", "room.quarantine"})
 	})
 }
 

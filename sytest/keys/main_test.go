@@ -78,8 +78,6 @@ func writeKey(t *testing.T, s *rig.Server, text []byte) {
 func share(t *testing.T, host, partner *rig.Domain) spec.RoomID {
 	t.Helper()
 	room := rig.MustCreateRoom(t, "shared", host.MustClient(t, "alice"))
-	host.MustCLI(t, "alice", "room", "invite", string(room), "bob@"+partner.Name)
-	rig.Eventually(t, "bob has joined", func() bool { return partner.CLI(t, "bob", "room", "join", string(room)).Code == 0 })
-	rig.Eventually(t, "bob can read", func() bool { return partner.CLI(t, "bob", "history", string(room)).Code == 0 })
+	host.MustAdmitByCLI(t, "alice", room, partner.Server, "bob")
 	return room
 }

@@ -3,10 +3,7 @@ package keys_test
 import (
 	"archive/zip"
 	"crypto/ed25519"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/pem"
 	"io"
 	"os"
 	"path/filepath"
@@ -21,14 +18,6 @@ import (
 	"parley/spec"
 	"parley/sytest/rig"
 )
-
-// foundingKey derives a signing key from a copy of the key file.
-func foundingKey(t *testing.T, file []byte, purpose spec.KeyPurpose) ed25519.PrivateKey {
-	block, _ := pem.Decode(file)
-	seed, err := hkdf.Expand(sha256.New, block.Bytes, "parley/signer/v1/"+string(purpose), ed25519.SeedSize)
-	require.NoError(t, err)
-	return ed25519.NewKeyFromSeed(seed)
-}
 
 // redated returns a receipt for the same submission as of another time, from another signer.
 func redated(t *testing.T, receipt spec.Receipt, sent spec.Submission, at time.Time, sign spec.Signer) *spec.Receipt {
@@ -82,7 +71,7 @@ func TestAStolenDomainKeySignsNothingAfterItsRotation(t *testing.T) {
 	early, stolen := rig.MustSubmit(t, bob, room, sent), readKey(t, s)
 	_, own, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	founding, later := foundingKey(t, stolen, spec.ReceiptKey), time.Now().Add(24*time.Hour)
+	founding, later := rig.MustFoundingKey(t, stolen, spec.ReceiptKey), time.Now().Add(24*time.Hour)
 	forged := redated(t, early, sent, later, spec.SignerOf(founding))
 	require.NoError(t, bob.VerifyReceipt(t.Context(), forged, room, sent), "the copy signs until it is rotated")
 
@@ -104,7 +93,7 @@ func TestAStolenDomainKeySignsNothingAfterItsRotation(t *testing.T) {
 	domain, pinned := alice.Identity().Domain, alice.Identity().Keys
 	opened, _, err := spec.OpenNote(checkpoint.Note, domain, pinned)
 	require.NoError(t, err)
-	note, err := spec.SignNote(opened.Text, domain, pinned, spec.Endorse(foundingKey(t, stolen, spec.AuditKey), spec.AuditKey, 1, own))
+	note, err := spec.SignNote(opened.Text, domain, pinned, spec.Endorse(rig.MustFoundingKey(t, stolen, spec.AuditKey), spec.AuditKey, 1, own))
 	require.NoError(t, err)
 	require.ErrorContains(t, alice.CheckpointInForce(t.Context(), note), "never had")
 
@@ -118,7 +107,7 @@ func TestAStolenDomainKeySignsNothingAfterItsRotation(t *testing.T) {
 	}
 	rig.MustExit(t, verify(export, present), 0, "Verified")
 	rig.MustExit(t, verify(export, pinned.EvidenceFingerprint()), 0, "of a retired key")
-	exporter := foundingKey(t, stolen, spec.ExportKey)
+	exporter := rig.MustFoundingKey(t, stolen, spec.ExportKey)
 	asOfOld := resigned(t, export, nil, spec.SignerOf(exporter))
 	rig.MustExit(t, verify(asOfOld, pinned.EvidenceFingerprint()), 0, "Verified")
 	rig.MustExit(t, verify(asOfOld, present), 1, "someone who has the old one")

@@ -107,7 +107,7 @@ func TestASealedRoomOpensOnlyThroughItsVisibleArchive(t *testing.T) {
 
 func TestAnArchiveOutlivesARestore(t *testing.T) {
 	t.Parallel()
-	f := firmOf(t, rig.MustStart(t, rig.Options{Database: rig.SQLite, People: staff}))
+	f := startFirm(t, rig.SQLite)
 	f.run("bob", "room", "create", "sealed", "--class", "c3")
 	f.hold("m", "bob")
 	f.run("legal", "device", "archive", "on")
@@ -134,7 +134,7 @@ func TestAnArchiveOutlivesARestore(t *testing.T) {
 
 func TestAnExportThatWaitsWritesNothingTwice(t *testing.T) {
 	t.Parallel()
-	f := firmOf(t, rig.MustStart(t, rig.Options{Database: rig.SQLite, People: staff}))
+	f := startFirm(t, rig.SQLite)
 	f.say(f.bob, rig.MustCreateRoom(t, "plain", f.bob), "first")
 	f.run("bob", "room", "create", "vault", "--class", "c2")
 	f.run("bob", "send", "vault", "quince")
@@ -145,4 +145,8 @@ func TestAnExportThatWaitsWritesNothingTwice(t *testing.T) {
 	id := &spec.ByID{ID: rig.MustCall(t, f.legal, spec.StartExport, order("m")).ExportID}
 	rig.Eventually(t, "what comes before the restricted room is kept", func() bool { return rig.MustCall(t, f.legal, spec.GetExport, id).Written > 0 })
 	assert.Equal(t, spec.ExportRunning, rig.MustCall(t, f.legal, spec.GetExport, id).State)
+
+	require.NoError(t, os.WriteFile(filepath.Join(f.DataDir, "parley.toml"), nil, 0o600))
+	f.MustRestart(t)
+	assert.Equal(t, []string{"first", "quince"}, f.download(id.ID).bodies(t))
 }

@@ -56,18 +56,6 @@ func (f firm) mustStoreOnly(planted, secret string) {
 	assert.False(f.t, bytes.Contains(stored, []byte(secret)), "the database has the secret")
 }
 
-func get(t *testing.T, url string) (status int, err error) {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	require.NoError(t, err)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
-	return response.StatusCode, err
-}
-
 func TestNothingLeavesWithoutAPasskeyAndARecord(t *testing.T) {
 	withFirm(t, func(t *testing.T, f firm) {
 		// PostgreSQL's WAL has other tests' words too. A room's name is stored in clear.
@@ -94,11 +82,7 @@ func TestNothingLeavesWithoutAPasskeyAndARecord(t *testing.T) {
 		f.MustCLI(t, "alice", "admin", "roles", "carol", "legal")
 		_, err = sdk.Call(t.Context(), f.carol, spec.DownloadExport, id)
 		rig.MustBeRefused(t, "a colleague", err, spec.Forbidden, "who approved")
-		status := func(link spec.OneTimeLink) int {
-			code, err := get(t, link.URL)
-			require.NoError(t, err)
-			return code
-		}
+		status := func(link spec.OneTimeLink) int { return rig.MustGet(t, link.URL).Status }
 		link := rig.MustCall(t, f.legal, spec.DownloadExport, id)
 		assert.Equal(t, []int{http.StatusOK, http.StatusGone}, []int{status(link), status(link)})
 		laptop := f.MustEnrol(t, "legal")

@@ -53,7 +53,9 @@ func TestAnExportHasItsCustodiansLeases(t *testing.T) {
 		for _, words := range []string{"mail:read: allow", "mail:read: require_approval", "Asked for mail:read", "elsewhere", "&lt;b&gt;For bob"} {
 			require.Contains(t, page, words)
 		}
-		require.False(t, strings.Contains(fmt.Sprintf("%s", e.files), "of carol"))
+		everything := rig.MustUnzip(t, e.path)
+		require.True(t, strings.Contains(everything, "of bob"))
+		require.False(t, strings.Contains(everything, "of carol"))
 		require.Empty(t, f.export("Acme", "jsonl", "--through", "2020-12-31").names("evidence/lease", ""))
 	})
 }

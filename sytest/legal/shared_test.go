@@ -27,12 +27,7 @@ func partners(t *testing.T) (a, b firm, room spec.RoomID) {
 }
 
 func (f firm) admit(room spec.RoomID, home firm, guest string) {
-	f.run("alice", "room", "add", string(room), guest+"@"+home.alice.Identity().Domain)
-	rig.Eventually(f.t, "the invitation arrives", func() bool { return home.CLI(f.t, guest, "room", "join", string(room)).Code == 0 })
-	client := home.MustClient(f.t, guest)
-	rig.Eventually(f.t, "the guest is in", func() bool {
-		return rig.MustCall(f.t, client, spec.GetRoom, &spec.InRoom{Room: room}).Membership == spec.Joined
-	})
+	f.MustAdmitByCLI(f.t, "alice", room, home.Server, guest)
 }
 
 func (f firm) awaitEvent(who *sdk.Client, room spec.RoomID, id spec.EventID, state func(spec.Event) bool) {

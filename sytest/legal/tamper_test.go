@@ -4,10 +4,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"crypto/ed25519"
-	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"os"
@@ -35,10 +33,7 @@ type forgery struct {
 func exportKey(t *testing.T, s *rig.Server) ed25519.PrivateKey {
 	text, err := os.ReadFile(filepath.Join(s.DataDir, "keys", "domain.key"))
 	require.NoError(t, err)
-	root, _ := pem.Decode(text)
-	seed, err := hkdf.Expand(sha256.New, root.Bytes, "parley/signer/v1/export", ed25519.SeedSize)
-	require.NoError(t, err)
-	return ed25519.NewKeyFromSeed(seed)
+	return rig.MustFoundingKey(t, text, spec.ExportKey)
 }
 
 type object = map[string]any

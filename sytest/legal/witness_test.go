@@ -2,6 +2,9 @@ package legal_test
 
 import (
 	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -16,10 +19,7 @@ import (
 
 // witness registers a witness, and returns a function with which it looks once.
 func (f firm) witness() (look func(flags ...string) rig.Result, dir string) {
-	_, credential := rig.MustWorkload(f.t, f.alice, spec.RoleWitness, sdk.Options{})
-	dir = f.t.TempDir()
-	path := filepath.Join(dir, "credential.json")
-	require.NoError(f.t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
+	path, dir := rig.MustCredential(f.t, f.alice, spec.RoleWitness), f.t.TempDir()
 	return func(flags ...string) rig.Result {
 		return rig.Run(f.t, rig.Command(f.t.Context(), append([]string{"witness", "--credential", path, "--data", dir, "--once"}, flags...)...))
 	}, dir
@@ -59,15 +59,26 @@ func TestDisclosuresWaitPastTheCeiling(t *testing.T) {
 		rig.MustBeRefused(t, "a file", f.bob.Download(t.Context(), &file, io.Discard), spec.AuditHold, "witnessed")
 		_, err = f.Enrol(t.Context(), "bob")
 		rig.MustBeRefused(t, "an enrolment", err, spec.AuditHold, "witnessed")
-		status, _ := get(t, link.URL)
-		assert.Equal(t, 503, status)
+		assert.Equal(t, http.StatusServiceUnavailable, rig.MustGet(t, link.URL).Status)
 
 		rig.MustExit(t, look(), 0, "")
 		require.NoError(t, f.preview())
 		require.NoError(t, f.bob.Download(t.Context(), &file, io.Discard))
-		status, _ = get(t, link.URL)
-		assert.Equal(t, 200, status)
+		assert.Equal(t, http.StatusOK, rig.MustGet(t, link.URL).Status)
 	})
+}
+
+// refuseAt takes a stopped server's place. A witness would wait for one that is only away.
+func refuseAt(t *testing.T, address string) (end func()) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+	require.NoError(t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+		_, _ = w.Write(spec.MustEncode(spec.Errorf(spec.Forbidden, "there is no checkpoint for you")))
+	})}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server.Close
 }
 
 func TestAWitnessNamesAStallAGapAndAFork(t *testing.T) {
@@ -84,7 +95,9 @@ func TestAWitnessNamesAStallAGapAndAFork(t *testing.T) {
 	}
 	rig.MustExit(t, first(), 0, "")
 	require.NoError(t, f.Stop())
+	end := refuseAt(t, f.Address)
 	rig.MustExit(t, first("--stall-after", "1ns"), 1, "has a stall")
+	end()
 	database := filepath.Join(f.DataDir, "parley.db")
 	backup := filepath.Join(t.TempDir(), "backup.db")
 	f.MustSQL(t, `VACUUM INTO '`+backup+`'`)

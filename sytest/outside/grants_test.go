@@ -1,10 +1,7 @@
 package outside_test
 
 import (
-	"archive/zip"
 	"fmt"
-	"io"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -143,17 +140,7 @@ func TestASharedRoomsHostAsksAndItsGuestsRead(t *testing.T) {
 	t.Parallel()
 	domains := rig.MustFederate(t, rig.Mixed(2)...)
 	d, guest := deskAt(t, domains[0].Server), domains[1].MustClient(t, "carol")
-	id := rig.MustCall(t, d.alice, spec.LookUpPerson, &spec.OfPerson{Person: "carol@b.test"}).PersonID
-	rig.MustSubmit(t, d.alice, d.room, sdk.NewSubmission(spec.MemberInvite, spec.Refs{Subject: id}, nil))
-	at := func(want func(spec.Room) bool) func() bool {
-		return func() bool {
-			room, err := sdk.Call(t.Context(), guest, spec.GetRoom, &spec.InRoom{Room: d.room})
-			return err == nil && want(room)
-		}
-	}
-	rig.Eventually(t, "carol is invited", at(func(room spec.Room) bool { return room.Membership == spec.Invited }))
-	rig.MustSubmit(t, guest, d.room, sdk.NewSubmission(spec.MemberJoin, spec.Refs{}, nil))
-	rig.Eventually(t, "carol has joined", at(func(room spec.Room) bool { return room.Membership == spec.Joined }))
+	rig.MustAdmit(t, d.alice, d.room, guest)
 
 	a := newAgent(t)
 	a.takeOn(task("INPUT_REQUIRED", message("Which?", object{"raw": []byte("a or b"), "filename": "options.txt"})))
@@ -174,7 +161,7 @@ func TestASharedRoomsHostAsksAndItsGuestsRead(t *testing.T) {
 	rig.MustCall(t, d.alice, spec.ProposeTransfer, &spec.ToRoom[spec.NewTransfer]{Room: d.room, Body: spec.NewTransfer{To: "b.test"}})
 	require.Contains(t, copied(spec.AskRevoked).Explanation, "transferred")
 	rig.MustCall(t, guest, spec.AcceptTransfer, &spec.InRoom{Room: d.room})
-	rig.Eventually(t, "the room has moved", at(func(room spec.Room) bool { return room.OwnerDomain == "b.test" }))
+	rig.MustAwaitRoom(t, guest, d.room, "the new owner", func(room spec.Room) bool { return room.OwnerDomain == "b.test" })
 	require.Len(t, copied(spec.AskRevoked).Answers, 1)
 }
 
@@ -189,22 +176,9 @@ func TestAHoldExportHasTheQuestionTheAnswerAndTheFacts(t *testing.T) {
 	rig.MustAwaitFile(t, d.bob, spec.FilesOf(said.Content)[0].ArtifactID)
 	rig.MustSubmit(t, d.alice, d.room, sdk.NewSubmission(spec.MessageDelete, spec.Refs{Target: said.EventID}, nil))
 
-	path := filepath.Join(t.TempDir(), "export.zip")
-	d.MustCLI(t, "legal", "legal", "export", "--matter", "Quince", "--format", "jsonl", "--out", path)
-	d.MustCLI(t, "legal", "verify", path)
-	archive, err := zip.OpenReader(path)
-	require.NoError(t, err)
-	defer archive.Close()
-	var all []byte
-	for _, member := range archive.File {
-		file, err := member.Open()
-		require.NoError(t, err)
-		content, err := io.ReadAll(file)
-		require.NoError(t, err)
-		all = append(all, content...)
-	}
+	exported := rig.MustUnzip(t, d.MustExport(t, "Quince", "jsonl"))
 	for _, want := range []string{"bob's question", "the outsider's words", "the outsider's file", "external-human-unverified+" + name + "@", name + " says that it has completed"} {
-		require.Contains(t, string(all), want)
+		require.Contains(t, exported, want)
 	}
 }
 

@@ -3,8 +3,6 @@ package outside_test
 import (
 	"bytes"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -154,10 +152,7 @@ func TestCallsOutlastAKilledCore(t *testing.T) {
 // deskWithoutGateway also returns the command line of a gateway, for the test to run.
 func deskWithoutGateway(t *testing.T) (desk, []string) {
 	d := deskAt(t, rig.MustStart(t, rig.Options{Config: `external_roles = ["a2a-gateway"]`}))
-	_, credential := rig.MustWorkload(t, d.alice, spec.RoleA2AGateway, sdk.Options{})
-	path := filepath.Join(t.TempDir(), "credential.json")
-	require.NoError(t, os.WriteFile(path, spec.MustEncode(credential), 0o600))
-	return d, []string{"gateway", "a2a", "--credential", path}
+	return d, []string{"gateway", "a2a", "--credential", rig.MustCredential(t, d.alice, spec.RoleA2AGateway)}
 }
 
 func TestAQuestionIsHandedOverOnceAndNeverAfterItsDeletion(t *testing.T) {

@@ -2,8 +2,6 @@ package outside_test
 
 import (
 	"bufio"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,15 +39,7 @@ func startParrot(t *testing.T) (p parrot) {
 
 // await repeats a request until its answer is true.
 func (p parrot) await(t *testing.T, path string) {
-	rig.Eventually(t, path, func() bool {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.Origin+path, nil)
-		require.NoError(t, err)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return string(body) == "true"
-	})
+	rig.Eventually(t, path, func() bool { return rig.MustGet(t, p.Origin+path).Body == "true" })
 }
 
 func TestTheOfficialJavaScriptSDK(t *testing.T) {

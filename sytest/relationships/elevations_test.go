@@ -219,7 +219,7 @@ func racingApprovals(t *testing.T, c *company) {
 				approvals = append(approvals, func() error { return failure(through.ApproveElevation(ctx, e)) })
 			}
 		}
-		outcomes := race(approvals...)
+		outcomes := rig.Race(approvals...)
 		require.Equal(t, 2, winners(outcomes), outcomes)
 		require.Len(t, helper.sees(t, e).Approvals, 2)
 		require.Len(t, c.recorded(t, "elevation.grant", string(e.ElevationID)), 1)
@@ -231,7 +231,7 @@ func racingUses(t *testing.T, c *company) {
 	for _, budget := range []int64{1, 3} {
 		e := c.admin.lends(t, helper.asks(t, budget, readingAudit))
 		here, there := func() error { return helper.readsAudit(t) }, func() error { return c.elsewhere(helper).readsAudit(t) }
-		outcomes := race(slices.Repeat([]func() error{here, there}, races)...)
+		outcomes := rig.Race(slices.Repeat([]func() error{here, there}, races)...)
 		require.EqualValues(t, budget, winners(outcomes), outcomes)
 		require.Len(t, helper.sees(t, e).Used, int(budget))
 	}
@@ -254,7 +254,7 @@ func whatCannotBeLent(t *testing.T, c *company) {
 
 func elevationsFromTheCommandLine(t *testing.T, c *company) {
 	rig.MustCreateRoom(t, "lobby", c.deputy.Client, c.officer.Client, c.auditor.Client)
-	id := string(printed[spec.Elevation](t, c.Server, "officer", "elevation", "request", "member.ban=Lobby", "--reason", "Spam", "--expires", "1h").ElevationID)
+	id := string(rig.MustShow[spec.Elevation](t, c.Server, "officer", "elevation", "request", "member.ban=Lobby", "--reason", "Spam", "--expires", "1h").ElevationID)
 	require.Regexp(t, id+` +pending +ordinary +@officer +ban someone from #lobby .*approve`, c.MustCLI(t, "deputy", "elevation", "list"))
 	c.MustCLI(t, "deputy", "elevation", "approve", id)
 	c.MustCLI(t, "officer", "room", "ban", "lobby", "auditor")

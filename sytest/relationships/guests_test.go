@@ -20,7 +20,7 @@ func TestAGuestConsentsWithAPasskeyMadeAtTheHost(t *testing.T) {
 	bob := person{home.MustClient(t, "bob"), "bob@b.test", softkey.New()}
 	rig.MustBeRefused(t, "someone who is no guest", failure(alice.Propose(ctx, spec.Proposal{Subordinate: bob.handle})), spec.NotFound, "no such person")
 
-	room := string(printed[spec.Room](t, host.Server, "alice", "room", "create", "joint").RoomID)
+	room := string(rig.MustShow[spec.Room](t, host.Server, "alice", "room", "create", "joint").RoomID)
 	host.MustCLI(t, "alice", "room", "add", room, bob.handle)
 	rig.Eventually(t, "the invitation", func() bool { return len(rig.MustCall(t, bob.Client, spec.ListRooms, nil).Rooms) == 1 })
 	home.MustCLI(t, "bob", "room", "join", room)
@@ -31,8 +31,8 @@ func TestAGuestConsentsWithAPasskeyMadeAtTheHost(t *testing.T) {
 	rig.MustBeRefused(t, "the home's word alone", failure(bob.Accept(ctx, proposal)), spec.Forbidden, "a passkey made here")
 
 	file := filepath.Join(t.TempDir(), "b.peer")
-	host.MustCLI(t, "alice", "peer", "add", file, "--reproof", "--fingerprint", printed[spec.PeerFile](t, home.Server, "alice", "peer", "export", "--out", file).Fingerprint)
-	must(bob.passkey.Redeem(ctx, printed[spec.OneTimeLink](t, host.Server, "alice", "room", "reproof-link", room, bob.handle).URL, spec.NewAccount{}))(t)
+	host.MustCLI(t, "alice", "peer", "add", file, "--reproof", "--fingerprint", rig.MustShow[spec.PeerFile](t, home.Server, "alice", "peer", "export", "--out", file).Fingerprint)
+	must(bob.passkey.Redeem(ctx, rig.MustShow[spec.OneTimeLink](t, host.Server, "alice", "room", "reproof-link", room, bob.handle).URL, spec.NewAccount{}))(t)
 	page := pageOf(t, failure(bob.Accept(ctx, proposal)))
 	require.Equal(t, spec.Forbidden, spec.CodeOf(failure(home.MustSoftkey(t, "bob").Approve(ctx, page))))
 	must(bob.passkey.Approve(ctx, page))(t)

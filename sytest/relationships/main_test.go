@@ -4,11 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
@@ -73,10 +70,8 @@ func (c *company) appoint(t *testing.T, who person, roles ...spec.DomainRole) {
 }
 
 func (c *company) hire(t *testing.T) person {
-	p := person{handle: "p" + spec.RandomName(), passkey: softkey.New()}
-	invitation := rig.MustCall(t, c.admin.Client, spec.Invite, &spec.WithBody[spec.NewInvitation]{Body: spec.NewInvitation{Email: p.handle + "@example.com", Handle: p.handle}})
-	must(p.passkey.Redeem(t.Context(), invitation.URL, spec.NewAccount{Name: "Newcomer"}))(t)
-	return c.otherDevice(t, p)
+	handle := "p" + spec.RandomName()
+	return c.otherDevice(t, person{handle: handle, passkey: rig.MustHire(t, c.admin.Client, handle)})
 }
 
 func (c *company) otherDevice(t *testing.T, p person) person {
@@ -125,17 +120,6 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func failure[T any](_ T, err error) error { return err }
 
-// race runs the calls at once, and returns the outcome of each.
-func race(calls ...func() error) []error {
-	outcomes := make([]error, len(calls))
-	var running sync.WaitGroup
-	for i, call := range calls {
-		running.Go(func() { outcomes[i] = call() })
-	}
-	running.Wait()
-	return outcomes
-}
-
 func winners(outcomes []error) int {
 	return len(slices.DeleteFunc(slices.Clone(outcomes), func(err error) bool { return err != nil }))
 }
@@ -143,10 +127,4 @@ func winners(outcomes []error) int {
 // recorded returns what the audit log has of an action on a resource.
 func (c *company) recorded(t *testing.T, action, resource string) []spec.AuditRecord {
 	return slices.DeleteFunc(rig.MustAudit(t, c.admin.Client, action), func(r spec.AuditRecord) bool { return r.Resource != resource })
-}
-
-func printed[T any](t *testing.T, server *rig.Server, name string, args ...string) (value T) {
-	t.Helper()
-	require.NoError(t, json.Unmarshal([]byte(strings.TrimSpace(server.MustCLI(t, name, append(args, "--json")...))), &value))
-	return value
 }

@@ -173,7 +173,7 @@ func exceptionIsConsumedOnce(t *testing.T, c *company) {
 	rig.MustCall(t, c.officer.Client, spec.RevokeHarness, &spec.ByID{ID: string(lost.Identity().Harness)})
 	rig.MustBeRefused(t, "what a revoked device signed", boss.activates(t, proposal, void), spec.Forbidden, "no longer")
 
-	outcomes := race(func() error { return c.officer.activates(t, proposal, exception) }, func() error { return c.elsewhere(boss).activates(t, proposal, exception) })
+	outcomes := rig.Race(func() error { return c.officer.activates(t, proposal, exception) }, func() error { return c.elsewhere(boss).activates(t, proposal, exception) })
 	require.Equal(t, 1, winners(outcomes), outcomes)
 	rig.MustBeRefused(t, "a second use", boss.activates(t, proposal, exception), spec.Expired, "has been used")
 	active := worker.reads(t, proposal)
@@ -247,7 +247,7 @@ func activationRacesRevocation(t *testing.T, c *company) {
 	for range races {
 		proposal := boss.proposes(t, worker)
 		worker.approves(t, failure(worker.unaided().Accept(ctx, proposal)))
-		outcomes := race(
+		outcomes := rig.Race(
 			func() error { return failure(worker.unaided().Accept(ctx, proposal)) },
 			func() error { return failure(c.elsewhere(worker).Accept(ctx, proposal)) },
 			func() error { return failure(c.elsewhere(boss).EndRelationship(ctx, proposal, "")) },
@@ -263,7 +263,7 @@ func renewalRacesRevocation(t *testing.T, c *company) {
 		active := worker.accepts(t, boss.proposes(t, worker))
 		renewal := boss.proposes(t, worker)
 		worker.approves(t, failure(worker.unaided().Accept(ctx, renewal)))
-		outcomes := race(
+		outcomes := rig.Race(
 			func() error { return failure(worker.unaided().Accept(ctx, renewal)) },
 			func() error { return failure(c.elsewhere(boss).EndRelationship(ctx, active, "")) },
 		)
@@ -279,7 +279,7 @@ func renewalRacesRevocation(t *testing.T, c *company) {
 func relationshipsFromTheCommandLine(t *testing.T, c *company) {
 	c.agentOf(t, c.deputy, "planner")
 	run := func(name string, args ...string) spec.Relationship {
-		return printed[spec.Relationship](t, c.Server, name, append([]string{"relationship"}, args...)...)
+		return rig.MustShow[spec.Relationship](t, c.Server, name, append([]string{"relationship"}, args...)...)
 	}
 	first := run("deputy", "propose", "@Auditor", "--as", "planner", "--type", "review", "--resource", "repo:api/*", "--spend", "0.50", "--duration", "2h")
 	require.Contains(t, c.MustCLI(t, "auditor", "relationship", "accept", string(first.RelationshipID)), "@deputy/planner supervises @auditor")

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,11 +23,7 @@ import (
 // bringIn has the host's alice invite someone from another domain, who accepts.
 func bringIn(t *testing.T, host, home *rig.Domain, room spec.RoomID, person string) {
 	t.Helper()
-	host.MustCLI(t, "alice", "room", "add", string(room), person+"@"+home.Name)
-	rig.Eventually(t, "the invitation has arrived", func() bool {
-		return slices.ContainsFunc(rig.MustCall(t, home.MustClient(t, person), spec.ListRooms, nil).Rooms, func(r spec.Room) bool { return r.RoomID == room })
-	})
-	home.MustCLI(t, person, "room", "join", string(room))
+	host.MustAdmitByCLI(t, "alice", room, home.Server, person)
 	awaitCopy(t, host, home, room, person)
 }
 
@@ -76,16 +71,9 @@ func TestAcrossDomains(t *testing.T) {
 }
 
 func testGuest(t *testing.T, host, home *rig.Domain) {
-	var mu sync.Mutex
-	var traffic []byte
-	record := func(packet rig.Packet) rig.Fate {
-		mu.Lock()
-		defer mu.Unlock()
-		traffic = append(traffic, packet.Body...)
-		return rig.Deliver
-	}
+	var traffic rig.Recording
 	for _, d := range []*rig.Domain{host, home} {
-		d.Inbound.Set(record)
+		d.Inbound.Set(traffic.Keep)
 		defer d.Inbound.Heal()
 	}
 	word, twin := canaries()
@@ -122,7 +110,7 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 	host.Inbound.Cut()
 	rig.MustCall(t, bob.Client, spec.RevokeHarness, &spec.ByID{ID: string(reader.Identity().Harness)})
 	rig.MustBeRefused(t, "a send from the revoked device's home", bob.say(room, held, "too late"), spec.StaleEpoch, "has been revoked")
-	host.Inbound.Set(record)
+	host.Inbound.Set(traffic.Keep)
 	rig.Eventually(t, "the key is retired", func() bool { return alice.current(room).ID != held.ID })
 	rig.MustBeRefused(t, "a key that a revoked device held", alice.say(room, held, "too late"), spec.StaleEpoch, "current key")
 	rig.Eventually(t, "bob's other device has sent again", func() bool { // If the first try was only queued, it is refused as stale.
@@ -135,9 +123,7 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 	bringIn(t, host, home, plain, "bob")
 	host.MustCLI(t, "alice", "send", string(plain), twin)
 	awaitCopy(t, host, home, plain, "bob")
-	mu.Lock()
-	crossed := bytes.Clone(traffic)
-	mu.Unlock()
+	crossed := traffic.Bytes()
 	for _, d := range []*rig.Domain{host, home} {
 		if places := probe.Find(t, d.Server, word, crossed); len(places) > 0 {
 			t.Errorf("the canary is in the %v of %s", places, d.Name)
@@ -164,7 +150,7 @@ func testGuest(t *testing.T, host, home *rig.Domain) {
 		return spec.CodeOf(err) == spec.NotFound
 	})
 	host.Inbound.Cut()
-	exported := export(t, home.Server, "deal")
+	exported := rig.MustUnzip(t, home.MustExport(t, "deal", "jsonl"))
 	for text, want := range map[string]bool{"welcome " + word: true, "terms " + word: true, "under the next key": true, "before the guest": false} {
 		if strings.Contains(exported, text) != want {
 			t.Errorf("%q is in the home's export: %t", text, !want)
@@ -230,12 +216,12 @@ func testTransfer(t *testing.T, from, to, third *rig.Domain, history bool) {
 	awaitCopy(t, to, third, room, "bob")
 
 	all := []string{"before any guest", "with the third domain", "with the target", "after the move", "now a guest"}
-	mustRead(t, from.Server, newProfile(t, from.Server, "alice"), room, all...)
-	mustRead(t, third.Server, newProfile(t, third.Server, "bob"), room, all[1:]...)
+	mustRead(t, from.Server, from.MustProfile(t, "alice", from.URL), room, all...)
+	mustRead(t, third.Server, third.MustProfile(t, "bob", third.URL), room, all[1:]...)
 	if !history {
 		all = all[2:]
 	}
-	mustRead(t, to.Server, newProfile(t, to.Server, "alice"), room, all...)
+	mustRead(t, to.Server, to.MustProfile(t, "alice", to.URL), room, all...)
 }
 
 func testLostOwner(t *testing.T, lost, heir *rig.Domain) {
@@ -259,7 +245,7 @@ func testLostOwner(t *testing.T, lost, heir *rig.Domain) {
 	if successor == closed || spec.ClassOf(successor) != spec.Restricted {
 		t.Errorf("the successor is %s", successor)
 	}
-	fresh := newProfile(t, heir.Server, "bob")
+	fresh := heir.MustProfile(t, "bob", heir.URL)
 	mustRead(t, heir.Server, fresh, recovered, "last words", "carrying on")
 	mustRead(t, heir.Server, fresh, closed, "last words")
 }

@@ -3,9 +3,7 @@ package restricted_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -70,25 +68,6 @@ func mustRead(t *testing.T, s *rig.Server, name string, room spec.RoomID, want .
 	if got := said(t, s, name, room); !slices.Equal(got, want) {
 		t.Fatalf("%s reads %q, want %q", name, got, want)
 	}
-}
-
-// newProfile gives a person a device that holds no keys yet, and returns its profile's name.
-func newProfile(t *testing.T, s *rig.Server, person string) string {
-	t.Helper()
-	name := person + "-" + spec.RandomName()
-	require.NoError(t, s.MustEnrol(t, person).Save(s.Profile(name)))
-	return name
-}
-
-var enclaveReady = regexp.MustCompile(`"a role is ready","role":"enclave","pid":(\d+)`)
-
-// enclaves returns the process ID of each enclave that the server has started.
-func enclaves(s *rig.Server) (pids []int) {
-	for _, match := range enclaveReady.FindAllStringSubmatch(s.Log(), -1) {
-		pid, _ := strconv.Atoi(match[1])
-		pids = append(pids, pid)
-	}
-	return pids
 }
 
 func awaitLog(t *testing.T, s *rig.Server, text string) {

@@ -17,15 +17,6 @@ import (
 	"parley/sytest/rig"
 )
 
-// killEnclave kills the nth that the server has started.
-func killEnclave(t *testing.T, s *rig.Server, nth int) {
-	t.Helper()
-	rig.Eventually(t, "the log names the enclave's process", func() bool { return len(enclaves(s)) >= nth })
-	process, err := os.FindProcess(enclaves(s)[nth-1])
-	require.NoError(t, err)
-	require.NoError(t, process.Kill())
-}
-
 func TestKillsLoseNothing(t *testing.T) {
 	t.Parallel()
 	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
@@ -45,14 +36,16 @@ func TestKillsLoseNothing(t *testing.T) {
 			require.NoError(t, interrupted.Start())
 			rig.Eventually(t, "the release is audited", func() bool { return len(rig.MustAudit(t, alice, "key.release")) > releases })
 			killed++
-			if killEnclave(t, s, killed); round > 0 {
+			enclave, err := os.FindProcess(s.MustAwaitRole(t, spec.RoleEnclave, killed))
+			require.NoError(t, err)
+			if require.NoError(t, enclave.Kill()); round > 0 {
 				s.Kill()
-				killed = len(enclaves(s)) // It may just have started another, which has ended with it.
+				killed = len(s.RolePIDs(spec.RoleEnclave)) // It may just have started another, which has ended with it.
 				s.MustRestart(t)
 			}
 			_ = interrupted.Wait() // It may have given up.
 			s.MustCLI(t, "bob", send...)
-			mustRead(t, s, newProfile(t, s, "alice"), room, want...)
+			mustRead(t, s, s.MustProfile(t, "alice", s.URL), room, want...)
 		}
 	})
 }
@@ -149,7 +142,7 @@ func TestAnEnclaveOnAnotherHostIsWaitedFor(t *testing.T) {
 	runEnclave(t, credential)
 	_, err = pending.Wait(t.Context())
 	require.NoError(t, err)
-	mustRead(t, s, newProfile(t, s, "alice"), room, "sent in the outage")
+	mustRead(t, s, s.MustProfile(t, "alice", s.URL), room, "sent in the outage")
 	if _, err := os.Stat(filepath.Join(s.DataDir, "keys", "enclave.key")); !os.IsNotExist(err) {
 		t.Errorf("the core's folder has an enclave's key (%v)", err)
 	}
@@ -160,8 +153,7 @@ func TestNoKeyIsReleasedPastTheAuditCeiling(t *testing.T) {
 	s := rig.MustStart(t, rig.Options{Config: "[audit]\nmax_backlog = 40"})
 	alice := deviceOf(t, s.MustAdmin(t))
 	room := createRoom(t, spec.FromJoin, alice.Client)
-	_, credential := rig.MustWorkload(t, alice.Client, spec.RoleWitness, sdk.Options{})
-	witness := []string{"witness", "--once", "--credential", writeFile(t, "credential.json", spec.MustEncode(credential)), "--data", t.TempDir()}
+	witness := []string{"witness", "--once", "--credential", rig.MustCredential(t, alice.Client, spec.RoleWitness), "--data", t.TempDir()}
 	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), witness...)), 0, "")
 	key := alice.current(room)
 	for range 41 {

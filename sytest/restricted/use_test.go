@@ -1,10 +1,7 @@
 package restricted_test
 
 import (
-	"archive/zip"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,10 +24,7 @@ func startEcho(t *testing.T, s *rig.Server) *rig.Supervisor {
 	harness := writeFile(t, "echo", []byte("#!/bin/sh\n"+`sed 's/.*repeat \([a-z0-9]*\).*/{"body":"heard \1"}/; q'`+"\n"))
 	require.NoError(t, os.Chmod(harness, 0o700))
 	s.MustCLI(t, "alice", "agent", "add", "echo", "--harness", "exec", "--", harness)
-	supervisor, err := s.StartSupervisor(t.Context(), "alice")
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, supervisor.Stop()) })
-	return supervisor
+	return s.MustSupervise(t, "alice")
 }
 
 func awaitSaid(t *testing.T, s *rig.Server, name string, room spec.RoomID, text string) {
@@ -62,23 +56,6 @@ func talk(t *testing.T, s *rig.Server, class spec.Class, word string) spec.RoomI
 	return room
 }
 
-// export returns all the files of a matter's export, once it has verified.
-func export(t *testing.T, s *rig.Server, matter string) (all string) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "export.zip")
-	s.MustCLI(t, "legal", "legal", "export", "--matter", matter, "--format", "jsonl", "--out", path)
-	rig.MustExit(t, rig.Run(t, rig.Command(t.Context(), "verify", path)), 0, "Verified")
-	archive, err := zip.OpenReader(path)
-	require.NoError(t, err)
-	defer archive.Close()
-	for _, file := range archive.File {
-		data, err := fs.ReadFile(archive, file.Name)
-		require.NoError(t, err)
-		all += string(data)
-	}
-	return all
-}
-
 func TestARestrictedRoomIsLikeAnyOtherButToTheCore(t *testing.T) {
 	t.Parallel()
 	rig.EachDatabase(t, func(t *testing.T, db rig.Database) {
@@ -95,7 +72,7 @@ func TestARestrictedRoomIsLikeAnyOtherButToTheCore(t *testing.T) {
 		canary, twin := canaries()
 		room := talk(t, s, spec.Restricted, canary)
 		talk(t, s, spec.Managed, twin)
-		mustRead(t, s, newProfile(t, s, "bob"), room, "@bob the offer is "+canary, "", "", "@alice/echo repeat "+canary, "heard "+canary)
+		mustRead(t, s, s.MustProfile(t, "bob", s.URL), room, "@bob the offer is "+canary, "", "", "@alice/echo repeat "+canary, "heard "+canary)
 
 		program := rig.MustList[line](t, s, "bob", "file", "send", string(room), writeFile(t, "notes.txt", []byte("\x7fELF\x02\x01\x01"+strings.Repeat("\x00", 9)+"\x02\x00"+strings.Repeat("\x00", 100))))[0].ArtifactID
 		rig.MustExit(t, s.CLI(t, "alice", "file", "get", program, "--out", "-"), 1, "a program")
@@ -122,7 +99,7 @@ func TestARestrictedRoomIsLikeAnyOtherButToTheCore(t *testing.T) {
 		}
 
 		s.MustCLI(t, "legal", "legal", "hold", "place", "--matter", "deal", "--room", string(room))
-		exported := export(t, s, "deal")
+		exported := rig.MustUnzip(t, s.MustExport(t, "deal", "jsonl"))
 		for _, text := range []string{"the price is ", "the offer is ", "terms: ", "heard "} {
 			if !strings.Contains(exported, text+canary) {
 				t.Errorf("the export lacks %q", text)

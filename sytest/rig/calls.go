@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"sync"
 	"testing"
 
 	"parley/clients/sdk"
@@ -41,4 +42,25 @@ func MustHistory(t testing.TB, c *sdk.Client, room spec.RoomID) (events []spec.E
 		events = append(events, *event)
 	}
 	return events
+}
+
+// Messages returns the text of each message among events.
+func Messages(events []spec.Event) (texts []string) {
+	for _, event := range events {
+		if event.Type == spec.Message {
+			texts = append(texts, event.Body())
+		}
+	}
+	return texts
+}
+
+// Race makes all the attempts at once, and returns what came of each.
+func Race(attempts ...func() error) []error {
+	outcomes := make([]error, len(attempts))
+	var running sync.WaitGroup
+	for i, attempt := range attempts {
+		running.Go(func() { outcomes[i] = attempt() })
+	}
+	running.Wait()
+	return outcomes
 }

@@ -127,6 +127,16 @@ func MustList[T any](t testing.TB, s *Server, name string, args ...string) (item
 	return items
 }
 
+// MustShow is [MustList] for a command that prints one line.
+func MustShow[T any](t testing.TB, s *Server, name string, args ...string) T {
+	t.Helper()
+	items := MustList[T](t, s, name, args...)
+	if len(items) != 1 {
+		t.Fatalf("parley %q as %s printed %d lines, want one", args, name, len(items))
+	}
+	return items[0]
+}
+
 // MustExit requires that a command ended with a code, and printed some text on either stream.
 func MustExit(t testing.TB, result Result, code int, says string) {
 	t.Helper()

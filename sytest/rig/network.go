@@ -124,3 +124,15 @@ func (n *Network) deliver(packet Packet, w http.ResponseWriter) (answered bool) 
 	_, err = io.Copy(w, response.Body)
 	return err == nil
 }
+
+// Recording keeps the bodies of requests. Its zero value is empty.
+type Recording struct{ bodies output }
+
+// Keep is a rule for [Network.Set] that records and delivers every request.
+func (r *Recording) Keep(packet Packet) Fate {
+	_, _ = r.bodies.Write(packet.Body)
+	return Deliver
+}
+
+// Bytes returns all that has been recorded.
+func (r *Recording) Bytes() []byte { return []byte(r.bodies.String()) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
+	"testing"
 
 	"parley/clients/sdk"
 	"parley/clients/sdk/softkey"
@@ -70,4 +71,27 @@ func Approving(key *softkey.Key) sdk.Options {
 		_, err := key.Approve(ctx, approvalURL)
 		return err
 	}}
+}
+
+// MustProfile signs a person in on one more machine, which has their passkey and reaches
+// the server at url. It returns a name that goes wherever the person's does.
+func (s *Server) MustProfile(t testing.TB, person, url string) string {
+	t.Helper()
+	name, key := person+"-"+spec.RandomName(), s.MustSoftkey(t, person)
+	client, err := Enrol(t.Context(), url, key)
+	must(t, err)
+	must(t, client.Save(s.Profile(name)))
+	must(t, key.Save(filepath.Join(s.Profile(name), "authenticator.json")))
+	return name
+}
+
+// MustHire returns the passkey of a new account, whose address is its handle at example.com.
+// A demo does not know it, and so never signs it in by itself.
+func MustHire(t testing.TB, admin *sdk.Client, handle string) *softkey.Key {
+	t.Helper()
+	invitation := MustCall(t, admin, spec.Invite, &spec.WithBody[spec.NewInvitation]{Body: spec.NewInvitation{Email: handle + "@example.com", Handle: handle}})
+	key := softkey.New()
+	_, err := key.Redeem(t.Context(), invitation.URL, spec.NewAccount{Name: "Newcomer"})
+	must(t, err)
+	return key
 }

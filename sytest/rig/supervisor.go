@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"syscall"
+	"testing"
 )
 
 // Supervisor is a run of "parley supervisor".
@@ -44,3 +45,20 @@ func (d *Supervisor) PID() int { return d.process.Process.Pid }
 
 // Log returns all that the supervisor has written to stderr.
 func (d *Supervisor) Log() string { return d.stderr.String() }
+
+// MustSupervise starts a profile's supervisor, which must stop cleanly when the test ends.
+// A test that fails shows its log.
+func (s *Server) MustSupervise(t testing.TB, profile string, env ...string) *Supervisor {
+	t.Helper()
+	d, err := s.StartSupervisor(t.Context(), profile, env...)
+	must(t, err)
+	t.Cleanup(func() {
+		if err := d.Stop(); err != nil {
+			t.Errorf("stop the supervisor: %v", err)
+		}
+		if t.Failed() {
+			t.Logf("the supervisor's log:\n%s", d.Log())
+		}
+	})
+	return d
+}

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/clients/sdk/softkey"
 	"parley/spec"
@@ -25,7 +27,7 @@ func (s team) enrolAgent(owner person, name string) agent {
 	t.Helper()
 	handle := owner.profile().Handle
 	client, err := rig.EnrolAgent(t.Context(), s.URL, s.MustSoftkey(t, handle), name)
-	must(t, err)
+	require.NoError(t, err)
 	return agent{person{client, t, call(owner, spec.LookUpPerson, spec.OfPerson{Person: handle + "/" + name}).PersonID}, name, owner}
 }
 
@@ -96,7 +98,7 @@ func TestAnAgentHasOnlyWhatItWasGranted(t *testing.T) {
 		equal(t, "once its owner is gone", bot.surfaces(room, "later"), nil)
 		equal(t, "its grants", len(call(alice, spec.ListAgents, spec.Empty{}).Agents[0].Grants), 0)
 		_, err = bob.VerifyRoom(t.Context(), room)
-		must(t, err)
+		require.NoError(t, err)
 	})
 }
 
@@ -117,7 +119,7 @@ func TestAMentionHasOneOutcome(t *testing.T) {
 		_, err := bot.trySend(room, "", "outside the thread", spec.Provenance{Cause: mention})
 		refused(t, err, spec.Forbidden)
 		answer, err := bot.trySend(room, mention, "done", spec.Provenance{Cause: mention, Used: spec.Usage{Tokens: 7}, Depth: 99})
-		must(t, err)
+		require.NoError(t, err)
 		refused(t, bot.tryAnswer(room, mention, spec.Usage{}), spec.Conflict)
 
 		event := bob.event(room, answer)
@@ -147,9 +149,9 @@ func TestTheServerHoldsAnAgentToItsBudget(t *testing.T) {
 		first, second := mention(), mention()
 		equal(t, "the first allowance", bot.start(room, first).Allowance.Tokens, 100)
 		equal(t, "while it runs", bot.start(room, second).Reason, spec.BudgetReserved)
-		must(t, bot.tryAnswer(room, first, spec.Usage{Tokens: 90}))
+		require.NoError(t, bot.tryAnswer(room, first, spec.Usage{Tokens: 90}))
 		equal(t, "what is left", bot.start(room, second).Allowance.Tokens, 60)
-		must(t, bot.tryAnswer(room, second, spec.Usage{Tokens: 60}))
+		require.NoError(t, bot.tryAnswer(room, second, spec.Usage{Tokens: 60}))
 		for range 2 {
 			equal(t, "once it is spent", bot.start(room, mention()).Reason, spec.BudgetSpent)
 		}
@@ -176,7 +178,7 @@ func TestWhatAnAgentReadsReachesOnlyNamedSinks(t *testing.T) {
 		refused(t, err, spec.Forbidden)
 		bot.allow(spec.Terms{Room: secret, Sinks: []spec.RoomID{public}})
 		sent, err := bot.trySend(public, "", "summary", tainted)
-		must(t, err)
+		require.NoError(t, err)
 		equal(t, "sources", s.bob.event(public, sent).Provenance.Sources, tainted.Sources)
 		equal(t, "speak does not wake", bot.start(public, s.bob.say(public, "@alice/bot")).Reason, spec.NoGrant)
 	})
@@ -200,7 +202,7 @@ func TestPeopleCanStopAnAgent(t *testing.T) {
 			equal(t, "while paused", bot.start(room, mention).Reason, reason)
 			refused(t, bot.tryAnswer(room, mention, spec.Usage{}), spec.Forbidden)
 			pause(false)
-			must(t, bot.tryAnswer(room, mention, spec.Usage{}))
+			require.NoError(t, bot.tryAnswer(room, mention, spec.Usage{}))
 			refused(t, tryCall(bob, spec.CancelTurn, spec.TurnQuery{Agent: "bot", Room: room, Event: mention}), spec.Conflict)
 		}
 		canceled := bob.say(room, "@bob/bot")
@@ -241,7 +243,7 @@ func TestAnAgentWaitsForTheFloor(t *testing.T) {
 		refused(t, bot.tryAnswer(room, mention, spec.Usage{}), spec.OutOfTurn) // though its owner chairs
 		bot.do(room, spec.FloorRequest, nobody, nil)
 		s.alice.do(room, spec.FloorRelease, nobody, nil)
-		must(t, bot.tryAnswer(room, mention, spec.Usage{}))
+		require.NoError(t, bot.tryAnswer(room, mention, spec.Usage{}))
 		equal(t, "the floor", s.alice.meeting(room).Floor.Holder.Handle, "alice")
 	})
 }
@@ -256,7 +258,7 @@ func TestRecoveryEndsAPersonsGrants(t *testing.T) {
 		equal(t, "before", roster(), 4)
 		admin := as(t, s.alice.With(rig.Approving(s.MustSoftkey(t, "alice"))))
 		_, err := softkey.New().Redeem(t.Context(), call(admin, spec.IssueRecoveryLink, spec.OfPerson{Person: "bob"}).URL, spec.NewAccount{})
-		must(t, err)
+		require.NoError(t, err)
 		equal(t, "after", roster(), 2)
 	})
 }
@@ -294,7 +296,7 @@ func TestABudgetIsChargedForWhatMayHaveBeenUsed(t *testing.T) {
 		for range 2 {
 			equal(t, "the allowance on another machine", bot.start(room, moving).Allowance.Tokens, 50)
 		}
-		must(t, bot.tryAnswer(room, moving, spec.Usage{Tokens: 7}))
+		require.NoError(t, bot.tryAnswer(room, moving, spec.Usage{Tokens: 7}))
 		equal(t, "what both machines are charged", info().Grants[0].Used.Tokens, 207)
 
 		grant, before := bot.allow(spec.Terms{Room: room}), info().Used

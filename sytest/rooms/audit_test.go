@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"parley/clients/sdk"
@@ -15,11 +16,11 @@ import (
 func TestTheAuditLogProvesItself(t *testing.T) {
 	withTeam(t, rig.Options{}, func(t *testing.T, s team) {
 		earlier, err := s.alice.VerifyAudit(t.Context(), nil)
-		must(t, err)
+		require.NoError(t, err)
 		s.bob.sayAll(s.bob.create("busy"), numbered("confidential ", 700)) // across tiles
 		s.MustRestart(t)
 		checkpoint, err := s.alice.VerifyAudit(t.Context(), &earlier)
-		must(t, err)
+		require.NoError(t, err)
 
 		entry := call(s.alice, spec.ReadAudit, spec.AuditQuery{Person: s.bob.id, Limit: 1}).Entries[0]
 		equal(t, "the last decision", []any{entry.Decision.Action, entry.Decision.Policies, entry.Who.Handle}, []any{"message", []string{"members"}, "bob"})
@@ -29,7 +30,7 @@ func TestTheAuditLogProvesItself(t *testing.T) {
 			proof = append(proof, tlog.Hash(hash))
 		}
 		root, err := tlog.ParseHash(strings.Split(checkpoint.Note, "\n")[2])
-		must(t, err)
+		require.NoError(t, err)
 		included := func(record []byte) bool {
 			leaf := tlog.RecordHash(spec.AuditLeaf(entry.Position, record, entry.Envelope))
 			return tlog.CheckRecord(proof, checkpoint.Size, root, entry.Position-1, leaf) == nil
@@ -44,7 +45,7 @@ func TestAnAlteredDatabaseIsFoundOut(t *testing.T) {
 		s.alice.sayAll(room, numbered("", 3))
 		_, auditErr := s.alice.VerifyAudit(ctx, nil)
 		_, roomErr := s.alice.VerifyRoom(ctx, room)
-		must(t, errors.Join(auditErr, roomErr))
+		require.NoError(t, errors.Join(auditErr, roomErr))
 
 		s.MustSQL(t, `UPDATE log SET envelope = (SELECT envelope FROM log WHERE room > 0 AND seq = 2),
 			secret = (SELECT secret FROM log WHERE room > 0 AND seq = 2), payload = (SELECT payload FROM log WHERE room > 0 AND seq = 2)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	ics "github.com/arran4/golang-ical"
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -42,13 +43,13 @@ func TestALinkLeadsOnlyToTheLobby(t *testing.T) {
 		}
 		refused(t, enter(""), spec.NotFound)
 		refused(t, s.carol.try(room, spec.MemberKnock, nobody, nil), spec.InvalidRequest)
-		must(t, enter(token))
+		require.NoError(t, enter(token))
 		refused(t, s.carol.try(room, spec.MemberJoin, nobody, nil), spec.Forbidden)
 		equal(t, "in the lobby", s.carol.surfaces(room, "opening"), nil)
 		equal(t, "the lobby", s.alice.meeting(room).Lobby, []spec.Profile{s.carol.profile()})
 		refused(t, s.bob.try(room, spec.MemberAdd, about(s.carol), nil), spec.Forbidden)
 		s.alice.do(room, spec.MemberAdd, about(s.carol), nil)
-		equal(t, "once admitted", messages(s.carol.history(room)), []string{"opening"})
+		equal(t, "once admitted", rig.Messages(s.carol.history(room)), []string{"opening"})
 		refused(t, s.alice.try(room, spec.RoomUpdate, nobody, spec.RoomChange{Visibility: spec.Open}), spec.InvalidRequest)
 	})
 }
@@ -174,9 +175,9 @@ func TestMinutesAndInvitation(t *testing.T) {
 		invitation, meeting := call(bob, spec.GetCalendar, spec.InRoom{Room: room}).Text, bob.meeting(room)
 		equal(t, "escaped, with CRLF", strings.Contains(invitation, "\r\nSUMMARY:Launch\\; <b>v2</b>\\, ../go\r\n"), true)
 		calendar, err := ics.ParseCalendar(strings.NewReader(invitation))
-		must(t, err)
+		require.NoError(t, err)
 		end, err := calendar.Events()[0].GetEndAt()
-		must(t, err)
+		require.NoError(t, err)
 		equal(t, "its end and link", []any{end.Unix(), calendar.Events()[0].GetProperty(ics.ComponentPropertyUrl).Value}, []any{meeting.End.Unix(), meeting.Link})
 	})
 }

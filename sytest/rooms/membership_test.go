@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -21,7 +23,7 @@ func TestHistoryIsWhatOneWasAMemberFor(t *testing.T) {
 		first := alice.say(room, "first")
 		alice.do(room, spec.MessageEdit, on(early), text("earlier"))
 		alice.do(room, spec.MessagePin, on(early), nil)
-		equal(t, "live", messages(until(t, live, "first")), []string{"first"})
+		equal(t, "live", rig.Messages(until(t, live, "first")), []string{"first"})
 		refused(t, bob.try(room, spec.ReactionAdd, on(early), spec.ReactionContent{Emoji: "👀"}), spec.NotFound)
 
 		alice.do(room, spec.MemberRemove, about(bob), nil)
@@ -34,13 +36,13 @@ func TestHistoryIsWhatOneWasAMemberFor(t *testing.T) {
 		alice.do(room, spec.MemberAdd, about(bob), nil)
 		alice.say(room, "again")
 		equal(t, "live again", types(until(t, live, "again")), []spec.EventType{spec.MemberAdd, spec.Message})
-		equal(t, "history", messages(bob.history(room)), []string{"first", "again"})
+		equal(t, "history", rig.Messages(bob.history(room)), []string{"first", "again"})
 		for _, word := range []string{"earl", "earlier", "meanwhile", "rewritten"} {
 			equal(t, word, bob.surfaces(room, word), nil)
 		}
 		equal(t, "what the owner finds", alice.surfaces(room, "earlier"), []string{"history", "sync", "search", "pins", "chain"})
 		_, err := bob.VerifyRoom(t.Context(), room)
-		must(t, err)
+		require.NoError(t, err)
 	})
 }
 
@@ -53,9 +55,9 @@ func TestSharedHistoryStartsWhenItIsChosen(t *testing.T) {
 		s.alice.do(room, spec.MemberAdd, about(s.bob), nil)
 		s.alice.do(room, spec.RoomUpdate, nobody, spec.RoomChange{History: spec.FromJoin})
 		s.alice.do(room, spec.MemberAdd, about(s.carol), nil)
-		equal(t, "bob", messages(s.bob.history(room)), []string{"shared"})
+		equal(t, "bob", rig.Messages(s.bob.history(room)), []string{"shared"})
 		equal(t, "bob's unread", s.bob.room(room).Unread, 0)
-		equal(t, "carol", messages(s.carol.history(room)), nil)
+		equal(t, "carol", rig.Messages(s.carol.history(room)), nil)
 	})
 }
 
@@ -121,7 +123,7 @@ func TestDMsAreFixedAndUnique(t *testing.T) {
 		group := open(s.carol, s.alice.id, s.bob.id)
 		equal(t, "participants", []int{len(dm.Participants), len(group.Participants)}, []int{2, 3})
 		s.bob.say(dm.RoomID, "psst")
-		equal(t, "alice", messages(s.alice.history(dm.RoomID)), []string{"psst"})
+		equal(t, "alice", rig.Messages(s.alice.history(dm.RoomID)), []string{"psst"})
 		equal(t, "carol", s.carol.surfaces(dm.RoomID, "psst"), nil)
 		refused(t, s.alice.try(dm.RoomID, spec.MemberAdd, about(s.carol), nil), spec.Forbidden)
 		refused(t, s.alice.try(dm.RoomID, spec.MemberLeave, nobody, nil), spec.Forbidden)
@@ -188,9 +190,9 @@ func TestARoomOutlivesItsOwner(t *testing.T) {
 		equal(t, "ownerless", call(admin, spec.ListOwnerlessRooms, spec.Empty{}).Rooms[0].RoomID, room)
 		refused(t, s.carol.try(room, spec.MemberAdd, about(s.bob), nil), spec.Conflict)
 		refused(t, appoint(admin), spec.Conflict)
-		must(t, appoint(s.carol))
+		require.NoError(t, appoint(s.carol))
 		equal(t, "the new owner", s.carol.room(room).Role, spec.RoleOwner)
 		_, err := s.carol.VerifyRoom(t.Context(), room)
-		must(t, err)
+		require.NoError(t, err)
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -25,7 +27,7 @@ func TestAKeyBelongsToThePersonNotTheToken(t *testing.T) {
 		s.MustRestart(t)
 		s.alice.do(room, spec.MemberRemove, about(s.bob), nil)
 		again, err := s.MustEnrol(t, "bob").Submit(t.Context(), room, sent) // with other tokens
-		must(t, err)
+		require.NoError(t, err)
 		for _, receipt := range receipts {
 			equal(t, "the receipt", receipt, again)
 		}
@@ -35,8 +37,8 @@ func TestAKeyBelongsToThePersonNotTheToken(t *testing.T) {
 		_, err = s.bob.Submit(t.Context(), room, other)
 		refused(t, err, spec.IdempotencyConflict)
 		_, err = s.alice.Submit(t.Context(), room, other)
-		must(t, err)
-		equal(t, "history", messages(s.alice.history(room)), []string{"once", "twice"})
+		require.NoError(t, err)
+		equal(t, "history", rig.Messages(s.alice.history(room)), []string{"once", "twice"})
 	})
 }
 
@@ -44,7 +46,7 @@ func TestARetryInALongRunGetsItsFirstReceipt(t *testing.T) {
 	withTeam(t, rig.Options{}, func(t *testing.T, s team) {
 		room := s.alice.create("burst")
 		socket, err := s.alice.Connect(t.Context(), sdk.SocketOptions{})
-		must(t, err)
+		require.NoError(t, err)
 		defer socket.Close()
 		var sent []spec.Submission
 		for i := range 200 {
@@ -53,14 +55,14 @@ func TestARetryInALongRunGetsItsFirstReceipt(t *testing.T) {
 		var pending []*sdk.Pending
 		for _, submission := range slices.Concat(sent, sent) {
 			p, err := socket.Send(t.Context(), room, submission)
-			must(t, err)
+			require.NoError(t, err)
 			pending = append(pending, p)
 		}
 		for i := range sent {
 			first, err := pending[i].Wait(t.Context())
-			must(t, err)
+			require.NoError(t, err)
 			again, err := pending[i+len(sent)].Wait(t.Context())
-			must(t, err)
+			require.NoError(t, err)
 			equal(t, "the receipt", again, first)
 			equal(t, "seq", first.Seq, int64(i+2))
 		}
@@ -79,7 +81,7 @@ func TestThreadsEditsReactionsAndPins(t *testing.T) {
 		refused(t, bob.try(room, spec.Message, spec.Refs{Thread: alice.say(alice.create("elsewhere"), "x")}, text("lost")), spec.NotFound)
 		bob.do(room, spec.MessageEdit, on(reply), text("uno"))
 		thread := alice.all(alice.History(t.Context(), spec.HistoryQuery{Room: room, Thread: root, From: 1, Limit: 1}))
-		equal(t, "the thread", messages(thread), []string{"uno", "two"})
+		equal(t, "the thread", rig.Messages(thread), []string{"uno", "two"})
 
 		thumbs, family := spec.ReactionContent{Emoji: "👍"}, spec.ReactionContent{Emoji: "👨‍👩‍👧"}
 		alice.do(room, spec.ReactionAdd, on(root), thumbs)
@@ -104,7 +106,7 @@ func TestDeletionLeavesNoVersion(t *testing.T) {
 		room := alice.create("oops", bob)
 		sent := sdk.Message("hunter2")
 		receipt, err := alice.Submit(t.Context(), room, sent)
-		must(t, err)
+		require.NoError(t, err)
 		message := receipt.EventID
 		alice.do(room, spec.MessageEdit, on(message), text("hunter3"))
 		alice.do(room, spec.MessageEdit, on(message), text("hunter4 @bob"))
@@ -116,7 +118,7 @@ func TestDeletionLeavesNoVersion(t *testing.T) {
 		db := s.MustOpenDatabase(t)
 		stored := func() (versions int) {
 			const query = `SELECT count(*) FROM log WHERE type IN ('message', 'message.edit') AND (secret IS NOT NULL OR payload IS NOT NULL)`
-			must(t, db.QueryRowContext(t.Context(), query).Scan(&versions))
+			require.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&versions))
 			return versions
 		}
 		equal(t, "versions in the database", stored(), 3)
@@ -128,7 +130,7 @@ func TestDeletionLeavesNoVersion(t *testing.T) {
 			}
 			equal(t, "the tombstone", bob.event(room, message).Deleted, true)
 			_, err := bob.VerifyRoom(t.Context(), room)
-			must(t, err)
+			require.NoError(t, err)
 			alice.settled()
 		}
 		equal(t, "versions in the database", stored(), 0)
@@ -199,10 +201,10 @@ func TestPagesOfLargeMessagesAreBounded(t *testing.T) {
 		}
 		synced, _ := s.alice.sync(spec.CursorBeginning)
 		for name, events := range map[string][]spec.Event{"forward": s.alice.history(room), "backward": backward, "sync": synced} {
-			equal(t, name, slices.Equal(messages(events), want), true)
+			equal(t, name, slices.Equal(rig.Messages(events), want), true)
 		}
 		_, err := s.alice.VerifyRoom(t.Context(), room)
-		must(t, err)
+		require.NoError(t, err)
 
 		edited := s.alice.create("edited")
 		for _, body := range want {

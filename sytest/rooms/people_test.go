@@ -2,10 +2,11 @@ package rooms_test
 
 import (
 	"iter"
-
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
 	"parley/spec"
@@ -48,7 +49,7 @@ func as(t *testing.T, client *sdk.Client) person {
 func call[In, Out any](p person, endpoint spec.Endpoint[In, Out], in In) Out {
 	p.t.Helper()
 	out, err := sdk.Call(p.t.Context(), p.Client, endpoint, &in)
-	must(p.t, err)
+	require.NoError(p.t, err)
 	return out
 }
 
@@ -58,13 +59,6 @@ func tryCall[In, Out any](p person, endpoint spec.Endpoint[In, Out], in In) erro
 }
 
 func body[T any](value T) spec.WithBody[T] { return spec.WithBody[T]{Body: value} }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func refused(t *testing.T, err error, code spec.Code) {
 	t.Helper()
@@ -101,7 +95,7 @@ func (p person) try(room spec.RoomID, eventType spec.EventType, refs spec.Refs, 
 func (p person) do(room spec.RoomID, eventType spec.EventType, refs spec.Refs, content any) spec.EventID {
 	p.t.Helper()
 	receipt, err := p.Submit(p.t.Context(), room, sdk.NewSubmission(eventType, refs, content))
-	must(p.t, err)
+	require.NoError(p.t, err)
 	return receipt.EventID
 }
 
@@ -118,17 +112,17 @@ func (p person) trySay(room spec.RoomID, message string) error {
 func (p person) sayAll(room spec.RoomID, messages []string) {
 	p.t.Helper()
 	socket, err := p.Connect(p.t.Context(), sdk.SocketOptions{})
-	must(p.t, err)
+	require.NoError(p.t, err)
 	defer socket.Close()
 	var pending []*sdk.Pending
 	for _, message := range messages {
 		sent, err := socket.Send(p.t.Context(), room, sdk.Message(message))
-		must(p.t, err)
+		require.NoError(p.t, err)
 		pending = append(pending, sent)
 	}
 	for _, sent := range pending {
 		_, err := sent.Wait(p.t.Context())
-		must(p.t, err)
+		require.NoError(p.t, err)
 	}
 }
 
@@ -145,7 +139,7 @@ func (p person) event(room spec.RoomID, event spec.EventID) spec.Event {
 func (p person) all(events iter.Seq2[*spec.Event, error]) (all []spec.Event) {
 	p.t.Helper()
 	for event, err := range events {
-		must(p.t, err)
+		require.NoError(p.t, err)
 		all = append(all, *event)
 	}
 	return all
@@ -158,13 +152,13 @@ func (p person) history(room spec.RoomID) []spec.Event {
 
 func (p person) search(query spec.SearchQuery) []string {
 	p.t.Helper()
-	return messages(p.all(p.Search(p.t.Context(), query)))
+	return rig.Messages(p.all(p.Search(p.t.Context(), query)))
 }
 
 func (p person) sync(since string) (events []spec.Event, cursor string) {
 	p.t.Helper()
 	for page, err := range p.Sync(p.t.Context(), since) {
-		must(p.t, err)
+		require.NoError(p.t, err)
 		events, cursor = append(events, page.Events...), page.Cursor
 	}
 	return events, cursor
@@ -181,7 +175,7 @@ func (p person) follow(options sdk.SocketOptions) (*sdk.Socket, <-chan spec.Even
 		return nil
 	}
 	socket, err := p.Connect(p.t.Context(), options)
-	must(p.t, err)
+	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = socket.Close() })
 	return socket, events
 }
@@ -199,15 +193,6 @@ func until(t *testing.T, from <-chan spec.Event, last string) (events []spec.Eve
 		events = append(events, next(t, from))
 	}
 	return events
-}
-
-func messages(events []spec.Event) (bodies []string) {
-	for _, event := range events {
-		if event.Type == spec.Message {
-			bodies = append(bodies, event.Body())
-		}
-	}
-	return bodies
 }
 
 func types(events []spec.Event) (all []spec.EventType) {

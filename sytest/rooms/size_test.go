@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -27,17 +29,17 @@ func TestADeviceWithManyRoomsReturnsToWhatHasChanged(t *testing.T) {
 				}
 				return nil
 			}})
-			must(t, err)
+			require.NoError(t, err)
 			alice.say(leaves, "in leaves")
 			alice.say(joins, "in joins")
 			alice.say(stays, "end")
 			got := until(t, events, "end")
 			alice.say(stays, "last") // A page need not have the rooms in the order of those sends.
 			got = append(got, until(t, events, "last")...)
-			must(t, socket.Close())
+			require.NoError(t, socket.Close())
 			cursor = socket.Cursor()
 			rig.Eventually(t, "the socket to close", func() bool { return call(alice, spec.GetStatus, spec.Empty{}).Sockets == 0 })
-			return slices.Sorted(slices.Values(messages(got)))
+			return slices.Sorted(slices.Values(rig.Messages(got)))
 		}
 		equal(t, "at first", visit(), []string{"end", "in leaves", "last"})
 		alice.say(stays, "missed")

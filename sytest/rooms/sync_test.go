@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/clients/sdk"
 	"parley/spec"
 	"parley/sytest/rig"
@@ -27,15 +29,15 @@ func TestEveryCursorResumesExactly(t *testing.T) {
 		alice.sayAll(alice.create("hidden"), numbered("hidden", 5))
 		alice.sayAll(a, numbered("a", 1200))
 		events, end := bob.sync(start)
-		equal(t, "everything", messages(events), slices.Concat(numbered("a", 1200), numbered("b", 900)))
+		equal(t, "everything", rig.Messages(events), slices.Concat(numbered("a", 1200), numbered("b", 900)))
 
 		alice.say(a, "late")
 		for _, i := range []int{0, 999, 1199, 1200, 2099} {
 			rest, _ := bob.sync(events[i].Cursor)
-			equal(t, fmt.Sprint("after event ", i), slices.Equal(messages(rest), append(messages(events[i+1:]), "late")), true)
+			equal(t, fmt.Sprint("after event ", i), slices.Equal(rig.Messages(rest), append(rig.Messages(events[i+1:]), "late")), true)
 		}
 		rest, _ := bob.sync(end)
-		equal(t, "after the end", messages(rest), []string{"late"})
+		equal(t, "after the end", rig.Messages(rest), []string{"late"})
 		refused(t, tryCall(bob, spec.Sync, spec.SyncQuery{Since: end[:len(end)-4] + "AAAA"}), spec.InvalidCursor)
 	})
 }
@@ -51,9 +53,9 @@ func TestADeviceKeepsItsOwnCursor(t *testing.T) {
 		s.Kill()
 		s.MustRestart(t)
 		events, _ = s.bob.sync("")
-		equal(t, "this device", messages(events), []string{"two"})
+		equal(t, "this device", rig.Messages(events), []string{"two"})
 		events, _ = as(t, s.MustEnrol(t, "bob")).sync("")
-		equal(t, "a new device", messages(events), []string{"one", "two"})
+		equal(t, "a new device", rig.Messages(events), []string{"one", "two"})
 	})
 }
 
@@ -97,7 +99,7 @@ func TestALongPollEndsWithTheNextEvent(t *testing.T) {
 		}()
 		s.alice.say(s.alice.create("elsewhere"), "not for bob")
 		s.alice.say(room, "for bob")
-		equal(t, "the page", messages(next(t, pages).Events), []string{"for bob"})
+		equal(t, "the page", rig.Messages(next(t, pages).Events), []string{"for bob"})
 	})
 }
 
@@ -114,13 +116,13 @@ func TestASlowReaderStallsNobodyAndMissesNothing(t *testing.T) {
 			}
 			return nil
 		}})
-		must(t, err)
+		require.NoError(t, err)
 		defer socket.Close()
 		_, quick := s.carol.follow(sdk.SocketOptions{})
 		s.alice.sayAll(room, want)
-		equal(t, "the quick reader", slices.Equal(messages(until(t, quick, want[len(want)-1])), want), true)
+		equal(t, "the quick reader", slices.Equal(rig.Messages(until(t, quick, want[len(want)-1])), want), true)
 		close(resume)
-		equal(t, "the slow reader", slices.Equal(messages(until(t, slow, want[len(want)-1])), want), true)
+		equal(t, "the slow reader", slices.Equal(rig.Messages(until(t, slow, want[len(want)-1])), want), true)
 	})
 }
 

@@ -16,13 +16,7 @@ func addEcho(t *testing.T, s *rig.Server, owner string) {
 	harness := filepath.Join(t.TempDir(), "echo")
 	must(t, os.WriteFile(harness, []byte("#!/bin/sh\nread -r turn\nword=${turn#* say }\nprintf '{\"body\":\"%s\"}\\n' \"${word%%[!a-z]*}\"\n"), 0o700))
 	s.MustCLI(t, owner, "agent", "add", "echo", "--harness", "exec", "--", harness)
-	supervisor, err := s.StartSupervisor(t.Context(), owner)
-	must(t, err)
-	t.Cleanup(func() {
-		if err := supervisor.Stop(); err != nil || t.Failed() {
-			t.Errorf("the supervisor ended with %v:\n%s", err, supervisor.Log())
-		}
-	})
+	s.MustSupervise(t, owner)
 }
 
 func TestARoomChoosesWhoseModelsReadIt(t *testing.T) {

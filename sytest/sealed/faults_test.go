@@ -193,7 +193,7 @@ func TestADeviceForgetsWhatTheRoomHas(t *testing.T) {
 	room := alice.createRoom(t, bob)
 	alice.say(t, room, "old news")
 	alice.say(t, room, "fresh news")
-	search := func() []string { return bodies(lines[line](t, s, "bob", "search", "news")) }
+	search := func() []string { return bodies(rig.MustList[line](t, s, "bob", "search", "news")) }
 	if found := search(); len(found) != 2 {
 		t.Fatalf("bob finds %q", found)
 	}

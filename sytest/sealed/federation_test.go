@@ -12,18 +12,12 @@ import (
 // awaitRoom waits until a domain shows a room to one of its people as they want it.
 func awaitRoom(t *testing.T, d *device, room spec.RoomID, wanted func(spec.Room) bool) {
 	t.Helper()
-	rig.Eventually(t, d.profile+" sees the room change", func() bool {
-		seen, err := sdk.Call(t.Context(), d.raw, spec.GetRoom, &spec.InRoom{Room: room})
-		return err == nil && wanted(seen)
-	})
+	rig.MustAwaitRoom(t, d.raw, room, "the change", wanted)
 }
 
 func bringGuest(t *testing.T, host, home *rig.Domain, guest *device, room spec.RoomID) {
 	t.Helper()
-	host.MustCLI(t, "alice", "room", "add", string(room), guest.profile+"@"+home.Name)
-	awaitRoom(t, guest, room, func(r spec.Room) bool { return r.Membership == spec.Invited })
-	home.MustCLI(t, guest.profile, "room", "join", string(room))
-	awaitRoom(t, guest, room, func(r spec.Room) bool { return r.Membership == spec.Joined })
+	host.MustAdmitByCLI(t, "alice", room, home.Server, guest.profile)
 }
 
 func TestSealedRoomsAcrossDomains(t *testing.T) {

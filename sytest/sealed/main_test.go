@@ -135,17 +135,6 @@ func lastOf(t testing.TB, client *sdk.Client, room spec.RoomID, eventType spec.E
 	return spec.Event{}
 }
 
-// lines returns what a command prints with --json.
-func lines[T any](t testing.TB, s *rig.Server, profile string, args ...string) (all []T) {
-	t.Helper()
-	for text := range strings.Lines(s.MustCLI(t, profile, append([]string{"--json"}, args...)...)) {
-		var line T
-		must(t, json.Unmarshal([]byte(text), &line))
-		all = append(all, line)
-	}
-	return all
-}
-
 func expectWords(t testing.TB, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {

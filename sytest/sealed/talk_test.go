@@ -52,7 +52,7 @@ func converse(t *testing.T, s *rig.Server, class string) (shown []string) {
 	s.MustCLI(t, "alice", "send", room, "before bob came")
 	s.MustCLI(t, "alice", "room", "add", room, "bob")
 	send := func(who string, args ...string) string {
-		return lines[line](t, s, who, append([]string{"send", room}, args...)...)[0].EventID
+		return rig.MustList[line](t, s, who, append([]string{"send", room}, args...)...)[0].EventID
 	}
 	root, doomed := send("alice", "Plans for the Café, @bob and `@carol`"), send("alice", "a draft of the budget, @room")
 	once := send("alice", "-1 東京の予算 \\ud800 \"quoted\" 👩‍👩‍👧\nsecond line", "--key", "once")
@@ -64,14 +64,14 @@ func converse(t *testing.T, s *rig.Server, class string) (shown []string) {
 	s.MustCLI(t, "alice", "edit", room, root, "New plans for the CAFÉ, @bob")
 
 	note := func(args ...string) {
-		for _, l := range messages(lines[line](t, s, "bob", args...)) {
+		for _, l := range messages(rig.MustList[line](t, s, "bob", args...)) {
 			shown = append(shown, fmt.Sprint(args[0], l.Sender, l.Body, l.Thread != "", l.Mentions, l.Reactions, l.Deleted, l.Pinned, l.EditedAt != "", l.Unreadable))
 		}
 	}
 	note("history", room)
-	before := lines[spec.Room](t, s, "bob", "room", "show", room)[0]
+	before := rig.MustList[spec.Room](t, s, "bob", "room", "show", room)[0]
 	s.MustCLI(t, "alice", "delete", room, doomed)
-	after := lines[spec.Room](t, s, "bob", "room", "show", room)[0]
+	after := rig.MustList[spec.Room](t, s, "bob", "room", "show", room)[0]
 	shown = append(shown, fmt.Sprint(before.Unread, before.Mentions, after.Unread, after.Mentions))
 
 	send("bob", "in a thread", "--thread", root)
@@ -86,7 +86,7 @@ func converse(t *testing.T, s *rig.Server, class string) (shown []string) {
 	note("history", room, "--thread", root)
 	note("history", room, "--pinned")
 	for _, words := range []string{"cafe", "予算", `"new plans"`, `"plans new"`, "draft", "caf", "before"} {
-		for _, l := range lines[line](t, s, "bob", "search", words, "--room", room) {
+		for _, l := range rig.MustList[line](t, s, "bob", "search", words, "--room", room) {
 			shown = append(shown, words+" finds "+l.Body)
 		}
 	}
@@ -101,16 +101,16 @@ func TestASealedRoomReadsLikeAnyOther(t *testing.T) {
 		if !slices.Equal(sealed, managed) || len(managed) != 13 {
 			t.Errorf("a sealed room shows\n%s\nand a managed one\n%s", strings.Join(sealed, "\n"), strings.Join(managed, "\n"))
 		}
-		if found := bodies(lines[line](t, s, "bob", "search", "thread")); len(found) != 2 {
+		if found := bodies(rig.MustList[line](t, s, "bob", "search", "thread")); len(found) != 2 {
 			t.Errorf("a search of all rooms finds %q, want one message of each", found)
 		}
 
 		s.MustCLI(t, "carol", "send", "@bob", "in clear")
-		dm := lines[spec.Room](t, s, "carol", "dm", "bob", "--class", "c3")[0].RoomID
-		if sent := lines[line](t, s, "carol", "send", "@bob", "between us")[0]; sent.RoomID != dm || spec.ClassOf(dm) != spec.Sealed {
+		dm := rig.MustList[spec.Room](t, s, "carol", "dm", "bob", "--class", "c3")[0].RoomID
+		if sent := rig.MustList[line](t, s, "carol", "send", "@bob", "between us")[0]; sent.RoomID != dm || spec.ClassOf(dm) != spec.Sealed {
 			t.Errorf("the message went to %s, and the sealed DM is %s", sent.RoomID, dm)
 		}
-		if got := bodies(lines[line](t, s, "bob", "history", "@carol")); !slices.Equal(got, []string{"between us"}) {
+		if got := bodies(rig.MustList[line](t, s, "bob", "history", "@carol")); !slices.Equal(got, []string{"between us"}) {
 			t.Errorf("the DM reads %q", got)
 		}
 	})
@@ -158,7 +158,7 @@ func TestSeveralProcessesShareOneDevice(t *testing.T) {
 			followed = append(followed, l)
 		}
 	}
-	read := bodies(lines[line](t, s, "bob", "history", "busy"))
+	read := bodies(rig.MustList[line](t, s, "bob", "history", "busy"))
 	if !slices.Equal(read, bodies(followed)) || len(read) != senders*each {
 		t.Fatalf("bob reads %q, and alice's follower %q", read, bodies(followed))
 	}
@@ -181,25 +181,26 @@ func TestACanaryIsNowhereInTheCore(t *testing.T) {
 		s.MustRestart(t)
 		for class, wanted := range map[string][]string{"c3": nil, "c1": {probe.Opened, probe.Traffic}} {
 			canary := "canary" + spec.RandomName()
-			s.MustCLI(t, "alice", "room", "create", class, "--class", class)
+			room := rig.MustShow[spec.Room](t, s, "alice", "room", "create", class, "--class", class).RoomID
 			s.MustCLI(t, "alice", "room", "add", class, "bob")
-			sent := lines[line](t, s, "alice", "send", class, canary+" @bob")[0].EventID
+			sent := rig.MustList[line](t, s, "alice", "send", class, canary+" @bob")[0].EventID
 			s.MustCLI(t, "alice", "edit", class, sent, "still "+canary)
 			s.MustCLI(t, "bob", "send", class, canary, "--thread", sent)
-			if found := bodies(lines[line](t, s, "bob", "search", canary, "--room", class)); len(found) != 2 {
+			if found := bodies(rig.MustList[line](t, s, "bob", "search", canary, "--room", class)); len(found) != 2 {
 				t.Fatalf("%s: bob finds %q", class, found)
 			}
 			if places := probe.Find(t, s, canary, tap.Recording()); !slices.Equal(places, wanted) {
 				t.Errorf("the %s canary is in %q, want %q", class, places, wanted)
 			}
 			files, _ := filepath.Glob(filepath.Join(s.Profile("bob"), "sealed", "*", "device.db*"))
+			var store []byte
 			for _, file := range files {
-				if data, err := os.ReadFile(file); err != nil || probe.Contains(data, []byte(canary)) {
-					t.Errorf("%s has the canary in clear (%v)", file, err)
-				}
+				data, err := os.ReadFile(file)
+				must(t, err)
+				store = append(store, data...)
 			}
-			if len(files) == 0 {
-				t.Error("bob's device has no store")
+			if class == "c3" && !probe.Contains(store, []byte(room)) || probe.Contains(store, []byte(canary)) {
+				t.Errorf("bob's device should have a sealed room's ID in clear, and not the %s canary", class)
 			}
 		}
 	})

@@ -7,6 +7,7 @@ import (
 
 	"parley/clients/sdk"
 	"parley/spec"
+	"parley/sytest/rig"
 )
 
 func intending(access spec.Access, resources ...string) (terms spec.TaskTerms) {
@@ -66,7 +67,7 @@ func incompatibleIntentsAllConflictInAnyOrder(f firm) {
 			slices.Reverse(assigns)
 		}
 		if order == "at once" {
-			require.Equal(f, []error{nil, nil}, together(assigns...))
+			require.Equal(f, []error{nil, nil}, rig.Race(assigns...))
 		} else {
 			require.Equal(f, []error{nil, nil}, []error{assigns[0](), assigns[1]()})
 		}
@@ -112,7 +113,7 @@ func racingPartitionsAreFenced(f firm) {
 		resource := spec.RandomName()
 		a, c := f.alice.assign(worker, intending(spec.WriteAccess, resource)), f.carol.assign(worker, intending(spec.WriteAccess, resource))
 		conflict := f.bob.conflictsOf(worker)[0]
-		outcomes := together(
+		outcomes := rig.Race(
 			func() error { return f.bob.partition(conflict, []job{a}, []job{c}) },
 			func() error { return otherDevice.partition(conflict, []job{c}, []job{a}) },
 		)

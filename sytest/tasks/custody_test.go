@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -120,10 +119,7 @@ func aTaskSurvivesAKill(f firm) {
 // export returns the transcripts of a matter, which have passed "parley verify".
 func (m member) export(matter string) (text string) {
 	m.t.Helper()
-	path := filepath.Join(m.t.TempDir(), "export.zip")
-	m.home.MustCLI(m.t, m.owner, "legal", "export", "--matter", matter, "--format", "dat", "--out", path)
-	m.home.MustCLI(m.t, m.owner, "verify", path)
-	archive, err := zip.OpenReader(path)
+	archive, err := zip.OpenReader(m.home.MustExport(m.t, matter, "dat"))
 	require.NoError(m.t, err)
 	defer archive.Close()
 	for _, file := range archive.File {

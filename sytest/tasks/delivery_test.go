@@ -16,8 +16,10 @@ func (f firm) running() (member, job) {
 	return agent, f.runningOn(agent)
 }
 
-func (f firm) runningOn(agent member) job {
-	j := f.alice.assign(agent, spec.TaskTerms{})
+func (f firm) runningOn(agent member) job { return f.runningIn("", f.alice, agent) }
+
+func (f firm) runningIn(room spec.RoomID, assigner, agent member) job {
+	j := assigner.assignIn(room, spec.Assignment{}, agent)
 	f.bob.must(j, spec.TaskAccept, plain)
 	agent.start(j, 1)
 	return j
@@ -68,7 +70,7 @@ func racingStartsGetOneLease(f firm) {
 	j := f.alice.assign(f.alice, spec.TaskTerms{})
 	do(f.alice, spec.OpenTask, j.named())
 	other := f.alice.onNewDevice()
-	outcomes := together(func() error { return f.alice.report(j, spec.TaskStart, first) }, func() error { return other.report(j, spec.TaskStart, first) })
+	outcomes := rig.Race(func() error { return f.alice.report(j, spec.TaskStart, first) }, func() error { return other.report(j, spec.TaskStart, first) })
 	require.Contains(f, outcomes, nil)
 	refused(f.T, cmp.Or(outcomes...), spec.StaleRevision, "fence")
 	require.Equal(f, 1, count(f.alice.task(j), spec.TaskProcessing))
@@ -112,7 +114,7 @@ func cancellationRacesCompletion(f firm) {
 	agent := f.bob.newAgent()
 	for range 6 {
 		j := f.runningOn(agent)
-		outcomes := together(
+		outcomes := rig.Race(
 			func() error { return agent.report(j, spec.TaskComplete, result(1, "Done")) },
 			func() error { return f.alice.report(j, spec.TaskCancel, plain) },
 		)

@@ -3,7 +3,6 @@ package tasks_test
 import (
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -81,24 +80,14 @@ func (m member) impatient() member {
 }
 
 func theRelayCarriesNoText(p partners) {
-	var mu sync.Mutex
-	var relayed []byte
-	p.b.Inbound.Set(func(packet rig.Packet) rig.Fate {
-		mu.Lock()
-		defer mu.Unlock()
-		relayed = append(relayed, packet.Body...)
-		return rig.Deliver
-	})
+	var relayed rig.Recording
+	p.b.Inbound.Set(relayed.Keep)
 	room, secret, forBob, planted := p.alice.found(p.amy, p.bob, p.bea), canary(), canary(), canary()
 	between := chatter(room, p.alice, p.amy, p.amy.newAgent(), secret)
 	j := p.alice.assignIn(room, spec.Assignment{TaskText: says(forBob)}, p.bob)
 	last := p.alice.mustSend(room, spec.Message, spec.Refs{}, spec.TextContent{Body: planted})
 	p.bob.awaitRoom(room, "the message", func(room spec.Room) bool { return room.LastSeq >= last.Seq })
-	find := func(text string) []string {
-		mu.Lock()
-		defer mu.Unlock()
-		return probe.Find(p, p.b.Server, text, relayed)
-	}
+	find := func(text string) []string { return probe.Find(p, p.b.Server, text, relayed.Bytes()) }
 	require.Equal(p, []string{probe.Opened, probe.Traffic}, find(planted))
 	require.Empty(p, slices.Concat(find(secret), find(forBob)))
 	p.bob.is(between, spec.TaskCompleted)

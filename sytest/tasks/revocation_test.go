@@ -125,17 +125,11 @@ func leavingTheRoomEndsAPartInIt(f firm) {
 
 func aQuarantineDoesNotOutlastItsAssigner(f firm) {
 	room, agent := f.alice.found(f.bob, f.carol), f.bob.newAgent()
-	running := func(assigner member) job {
-		j := assigner.assignIn(room, spec.Assignment{}, agent)
-		f.bob.must(j, spec.TaskAccept, plain)
-		agent.start(j, 1)
-		return j
-	}
 	contradict := func(j job) {
 		agent.must(j, spec.TaskComplete, result(1, "One thing"))
 		agent.must(j, spec.TaskFail, result(1, "Another"))
 	}
-	before, after, ofAlice := running(f.carol), running(f.carol), running(f.alice)
+	before, after, ofAlice := f.runningIn(room, f.carol, agent), f.runningIn(room, f.carol, agent), f.runningIn(room, f.alice, agent)
 	contradict(before)
 	contradict(ofAlice)
 	f.bob.is(before, spec.TaskQuarantined)
@@ -153,9 +147,7 @@ func aQuarantineDoesNotOutlastItsAssigner(f firm) {
 func anUnknownEffectDoesNotOutlastBothParties(f firm) {
 	room, agent := f.alice.found(f.bob, f.carol), f.bob.newAgent()
 	unknown := func(assigner member) job {
-		j := assigner.assignIn(room, spec.Assignment{}, agent)
-		f.bob.must(j, spec.TaskAccept, plain)
-		agent.start(j, 1)
+		j := f.runningIn(room, assigner, agent)
 		agent.must(j, spec.TaskEffect, effect(spec.TaskEffectPrepared))
 		agent.must(j, spec.TaskEffect, effect(spec.TaskEffectUnknown))
 		return j
@@ -192,8 +184,8 @@ func aNewPolicyBindsTheNextRelease(f firm) {
 		require.NoError(f, os.WriteFile(filepath.Join(f.server.DataDir, name), []byte(text), 0o600))
 	}
 	f.server.MustRestart(f)
-	require.Error(f, try(agent, spec.ReleaseTask, j.named()), "an earlier receipt is no licence")
-	require.Error(f, agent.report(j, spec.TaskEffect, effect(spec.TaskEffectPrepared)))
+	refused(f.T, try(agent, spec.ReleaseTask, j.named()), spec.Forbidden, "under review") // An earlier receipt is no licence.
+	refused(f.T, agent.report(j, spec.TaskEffect, effect(spec.TaskEffectPrepared)), spec.Forbidden, "under review")
 	require.Equal(f, []string{"stop"}, rig.MustAudit(f, f.alice.Client, "task.release")[0].Policies)
 	agent.must(j, spec.TaskFail, first)
 }

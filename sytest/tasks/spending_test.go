@@ -28,7 +28,7 @@ func aOneUseGrantIsUsedOnce(f firm) {
 			return err
 		})
 	}
-	require.Equal(f, make([]error, 4), together(attempts...))
+	require.Equal(f, make([]error, 4), rig.Race(attempts...))
 	require.Equal(f, []any{true, int64(500), answers[0], answers[0]}, []any{answers[0].Authorized, answers[0].Allowance.Tokens, answers[1], answers[3]})
 	uses := 0
 	for _, record := range rig.MustAudit(f, f.alice.Client, "task.authorize") {

@@ -162,7 +162,7 @@ func aWatcherHearsOfAChange(f firm) {
 	}
 	var seen spec.Task
 	watch := spec.TaskWatch{Task: j.id, Revision: f.alice.task(j).Revision, WaitMS: 20_000}
-	outcomes := together(
+	outcomes := rig.Race(
 		func() (err error) {
 			seen, err = sdk.Call(f.Context(), f.alice.Client, spec.GetTask, &watch)
 			return err

@@ -2,7 +2,6 @@ package tasks_test
 
 import (
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -75,17 +74,6 @@ func refused(t *testing.T, err error, code spec.Code, cause string) {
 
 func canary() string { return "canary" + spec.RandomName() }
 
-// together runs all at once, and returns what came of each.
-func together(attempts ...func() error) []error {
-	outcomes := make([]error, len(attempts))
-	var group sync.WaitGroup
-	for i, attempt := range attempts {
-		group.Go(func() { outcomes[i] = attempt() })
-	}
-	group.Wait()
-	return outcomes
-}
-
 // send returns what becomes of a submission in the end: in a partner's room, a slow machine may queue any.
 func (m member) send(room spec.RoomID, sent spec.Submission) (receipt spec.Receipt, err error) {
 	m.t.Helper()
@@ -117,10 +105,7 @@ func (m member) about(eventType spec.EventType, room spec.RoomID, other member) 
 
 func (m member) awaitRoom(id spec.RoomID, what string, holds func(spec.Room) bool) {
 	m.t.Helper()
-	rig.Eventually(m.t, string(m.address)+" sees "+what, func() bool {
-		room, err := sdk.Call(m.t.Context(), m.Client, spec.GetRoom, &spec.InRoom{Room: id})
-		return err == nil && holds(room)
-	})
+	rig.MustAwaitRoom(m.t, m.Client, id, what, holds)
 }
 
 // join accepts an invitation, if the person has not yet.

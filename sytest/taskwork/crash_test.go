@@ -56,12 +56,7 @@ func behindTripwire(t *testing.T, s *rig.Server, person string) (*desk, *tripwir
 		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
-	profile, key := person+"-laptop", s.MustSoftkey(t, person)
-	client, err := rig.Enrol(t.Context(), server.URL, key)
-	require.NoError(t, err)
-	require.NoError(t, client.Save(s.Profile(profile)))
-	require.NoError(t, key.Save(filepath.Join(s.Profile(profile), "authenticator.json")))
-	return at(t, s, profile), wire
+	return at(t, s, s.MustProfile(t, person, server.URL)), wire
 }
 
 // killAt assigns a task, and kills the supervisor at a step of it. It returns the request that was under way.

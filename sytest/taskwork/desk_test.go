@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"parley/clients/sdk"
@@ -112,20 +111,12 @@ func (d *desk) awaitWorkers(count int) {
 
 func (d *desk) startSupervisor() {
 	d.t.Helper()
-	daemon, err := d.StartSupervisor(d.t.Context(), d.profile)
-	require.NoError(d.t, err)
-	d.daemon = daemon
-	d.t.Cleanup(func() {
-		if err := daemon.Stop(); err != nil || d.t.Failed() {
-			d.t.Errorf("the supervisor ended with %v:\n%s", err, daemon.Log())
-		}
-	})
+	d.daemon = d.MustSupervise(d.t, d.profile)
 }
 
-func decode[T any](d *desk, args ...string) (result T) {
+func decode[T any](d *desk, args ...string) T {
 	d.t.Helper()
-	require.NoError(d.t, json.Unmarshal([]byte(d.run(append([]string{"--json"}, args...)...)), &result))
-	return result
+	return rig.MustShow[T](d.t, d.Server, d.profile, args...)
 }
 
 // shown is what the task commands print.

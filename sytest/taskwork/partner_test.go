@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"io/fs"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -86,9 +85,7 @@ func TestAnOfflineAgentAtAPartnerGivesExactlyOneResult(t *testing.T) {
 
 	// A room moves under one task that is running, and one that waits for a reply.
 	room := string(decode[spec.Room](alice, "room", "create", "joint").RoomID)
-	alice.run("room", "add", room, "bob@b.test")
-	rig.Eventually(t, "the invitation has arrived", func() bool { return strings.Contains(bob.run("room", "list"), "#joint") })
-	bob.run("room", "join", room)
+	alice.MustAdmitByCLI(t, "alice", spec.RoomID(room), bob.Server, "bob")
 	running, asking := alice.task("assign", mine, "await moved", "--room", room), alice.task("assign", mine, "ask", "--room", room)
 	alice.await(asking, spec.TaskInputRequired)
 	alice.awaitWorkers(1)
@@ -105,11 +102,7 @@ func TestAnOfflineAgentAtAPartnerGivesExactlyOneResult(t *testing.T) {
 // exported returns a task's facts, and how many results there are, in a hold export that verifies.
 func (d *desk) exported(task shown) (timeline shown, results int) {
 	d.t.Helper()
-	path := filepath.Join(d.t.TempDir(), "export.zip")
-	d.MustCLI(d.t, "legal", "legal", "export", "--matter", "audit", "--format", "jsonl", "--out", path)
-	verified := rig.Run(d.t, rig.Command(d.t.Context(), "verify", path))
-	require.Zero(d.t, verified.Code, verified.Stderr)
-	archive, err := zip.OpenReader(path)
+	archive, err := zip.OpenReader(d.MustExport(d.t, "audit", "jsonl"))
 	require.NoError(d.t, err)
 	defer archive.Close()
 	names, err := fs.Glob(archive, "jsonl/*")
