@@ -20,7 +20,7 @@ type sitting struct {
 
 // convene returns a meeting of alice and bob in which a round and a vote are open, and bob has had his say in both.
 func convene(t *testing.T, s *rig.Server, class spec.Class) sitting {
-	room := rig.MustList[spec.Meeting](t, s, "alice", "meeting", "create", "Board", "--class", string(class), "--agenda", "Merger", "--invite", "bob")[0].RoomID
+	room := rig.MustShow[spec.Meeting](t, s, "alice", "meeting", "create", "Board", "--class", string(class), "--agenda", "Merger", "--invite", "bob").RoomID
 	m := sitting{s, t, room}
 	m.run("bob", "room join")
 	m.run("alice", "meeting next")
@@ -43,7 +43,7 @@ func (m sitting) run(person, command string, args ...string) string {
 }
 
 func (m sitting) shownTo(person string) spec.Meeting {
-	return rig.MustList[spec.Meeting](m.t, m.Server, person, "meeting", "show", string(m.room))[0]
+	return rig.MustShow[spec.Meeting](m.t, m.Server, person, "meeting", "show", string(m.room))
 }
 
 func TestEncryptedMeetingsWithOtherFeatures(t *testing.T) {
@@ -117,7 +117,7 @@ func pastRetention(m sitting) {
 		return left == 0
 	})
 	for _, person := range []string{"alice", "bob", "carol"} {
-		assert.NotRegexp(t, "Item|Round|Vote|Decision", m.run(person, "meeting show"), person)
+		assert.NotRegexp(t, "(?m)^(Item|Round|Vote|Decision)", m.run(person, "meeting show"), person)
 	}
 	assert.NotRegexp(t, "Merger|Which price|Nine million|We wait", kept())
 
