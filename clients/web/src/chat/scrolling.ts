@@ -7,6 +7,7 @@ import type { Row } from "./rows.ts";
 
 const LOAD_WITHIN_ROWS = 25;
 const END_SLACK_PX = 24;
+const DRAWN_AHEAD_PX = 400;
 
 type Target = { seq: number; align: "start" | "center" | "nearest"; focus?: boolean };
 
@@ -30,6 +31,8 @@ export function useScrolling(timeline: Timeline, rows: Row[], setView: (next: (v
     target: undefined as Target | undefined,
   });
   const [, redraw] = useState({});
+  // Rows out of view would delay the first paint, so they wait until the list has come to rest.
+  const [bufferSize, setBufferSize] = useState(0);
 
   // Rows that came or went at the top must not move what is being read.
   const shift = rows !== state.rows && rows[0]?.key !== state.rows[0]?.key && rows.at(-1)?.key === state.rows.at(-1)?.key;
@@ -75,6 +78,7 @@ export function useScrolling(timeline: Timeline, rows: Row[], setView: (next: (v
 
   const onScrollEnd = () => {
     state.moving = false;
+    setBufferSize(DRAWN_AHEAD_PX);
     measure();
   };
 
@@ -110,5 +114,5 @@ export function useScrolling(timeline: Timeline, rows: Row[], setView: (next: (v
     measure();
   };
 
-  return { goTo, viewport: { ref: element }, virtualizer: { ref: handle, shift, onScroll, onScrollEnd, onResize, bufferSize: 400 } };
+  return { goTo, viewport: { ref: element }, virtualizer: { ref: handle, shift, onScroll, onScrollEnd, onResize, bufferSize } };
 }
