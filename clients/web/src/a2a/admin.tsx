@@ -66,7 +66,7 @@ const Revocation = ({ children, ...confirmation }: RevocationProps) => (
 type CardProps = { name: string; badge: ComponentChildren; actions: ComponentChildren; children: ComponentChildren };
 
 const Card = ({ name, badge, actions, children }: CardProps) => (
-  <section class="card stack a2a-card" aria-label={name}>
+  <section class="card stack" aria-label={name}>
     <div class="cluster">
       <h3 class="grow">
         <Name>{name}</Name> {badge}

@@ -127,7 +127,7 @@ function Allow({ room, offer: { name, endpoint }, onChange }: OfOffer) {
       <Note icon={Globe} tone="warning">
         This room may not ask {name} yet. Allowing it lets the people here, but not their agents, send questions to {endpoint}.
       </Note>
-      <div class="a2a-limits">
+      <div class="side-by-side narrow">
         <Field label="Questions in all">
           <input name="questions" type="number" min={1} defaultValue={1000} required />
         </Field>

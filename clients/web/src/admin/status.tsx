@@ -53,7 +53,7 @@ function Server() {
           };
           return (
             <>
-              <dl class="figures">
+              <dl class="side-by-side figures">
                 {Object.entries(figures).map(([name, figure]) => (
                   <div key={name} class="card">
                     <dt class="hint">{name}</dt>

@@ -173,7 +173,7 @@ export function StrandedDraft({ conversation: { timeline } }: { conversation: Co
   const text = draftOf(id);
   if (!text.trim()) return null;
   return (
-    <section class="stack stranded" aria-label="Unsent draft">
+    <section class="stack tight stranded" aria-label="Unsent draft">
       <Field label="You had not sent this">
         <textarea class={wrappingOf(text)} readOnly rows={3} dir="auto" value={text} />
       </Field>

@@ -82,8 +82,8 @@ export function Editor({ roomId, label, box, value, onInput, onSubmit, onKeyDown
   };
 
   return (
-    <div class="editor">
-      {list && <div class="mentions">{list}</div>}
+    <div class="editor suggestions">
+      {list}
       <textarea
         {...control}
         ref={box}

@@ -183,7 +183,7 @@ function Edit({ message, conversation }: { message: RoomEvent; conversation: Con
     finish();
   });
   return (
-    <div class="stack edit">
+    <div class="stack tight edit">
       <div class="composer-box">
         <Editor
           roomId={message.room_id}
@@ -231,7 +231,7 @@ export function Pending({ item }: { item: Outgoing }) {
       <Attributed sender={sender} note={note}>
         {legible ? <Markdown text={text} /> : <p class="deleted">An encrypted message.</p>}
         {item.refusal && (
-          <div class="stack edit">
+          <div class="stack tight edit">
             <Alert>Not sent. {item.refusal}</Alert>
             <div class="cluster">
               {legible && (

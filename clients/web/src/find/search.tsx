@@ -70,7 +70,7 @@ export function Search() {
             Search
           </Button>
         </div>
-        <div class="search-filters">
+        <div class="side-by-side">
           <Field label="In">
             <select name="room" value={scope ?? ""} onChange={search}>
               <option value="">Any room</option>

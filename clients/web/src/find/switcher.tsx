@@ -66,7 +66,7 @@ function Switcher({ onClose }: { onClose: () => void }) {
 
   return (
     <Dialog title="Jump to" onClose={onClose}>
-      <div class="picker">
+      <div class="stack tight">
         <input
           {...combobox}
           aria-label="Room or person"

@@ -83,7 +83,7 @@ function Summary({ lease, onChange }: Props) {
     [active ? "Expires" : "Ended"]: formatDateTime(lease.ended_at ?? lease.expires_at),
   };
   return (
-    <section class="section" aria-label="Summary">
+    <section class="stack" aria-label="Summary">
       <div class="cluster">
         <h2 class="objective">
           <Name>{mission.objective}</Name> <StateBadge lease={lease} />

@@ -72,7 +72,7 @@ function NewExport({ matter, reload }: MatterProps) {
     <Section title="New export" description="It has all that this matter’s active holds cover, and a reader that works offline.">
       <Form submitLabel="Export" onSubmit={start}>
         <Choices label="Format" value={format} options={FORMATS} onChange={setFormat} />
-        <fieldset ref={fields} class="stack selection" aria-label="What to export" onInput={() => setPreview(undefined)}>
+        <fieldset ref={fields} class="stack" aria-label="What to export" onInput={() => setPreview(undefined)}>
           <Field label="Time zone">
             <select name="zone">
               {ZONES.map((zone) => (

@@ -154,7 +154,7 @@ function RoomPicker({ value, onChange }: { value: RoomLabel[]; onChange: (rooms:
   );
   const onKeyDown = (event: KeyboardEvent) => handleKey(event) || (event.key === "Enter" && text && event.preventDefault());
   return (
-    <div class="picker">
+    <div class="stack tight">
       <Field label="Whole rooms (optional)">
         <input
           {...combobox}

@@ -87,7 +87,7 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
         ) : (
           <>
             <PersonPicker single label="Who takes the tasks" value={chosen} onChange={setChosen} exclude={[]} />
-            <div class="scope-limits">
+            <div class="side-by-side narrow">
               <Field label="Or their agent, by name">
                 <input name="agent" maxLength={32} autocapitalize="none" />
               </Field>
@@ -114,7 +114,7 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
         <Choices label="What it allows" value={power} options={POWERS} onChange={setPower} />
         {power === "assign" && (
           <>
-            <div class="scope-limits">
+            <div class="side-by-side narrow">
               {LISTS.map(({ name, label, usual }) => (
                 <Field key={name} label={label}>
                   <input name={name} autocapitalize="none" defaultValue={scope?.[name]?.join(", ") ?? usual} />
@@ -134,7 +134,7 @@ function Proposal({ renews, hosts = [], onChange, onClose }: ProposalProps & { o
                 ))}
               </div>
             </fieldset>
-            <div class="scope-limits">
+            <div class="side-by-side narrow">
               {LIMITS.map(({ name, label, usual, unit, max }) => (
                 <Field key={name} label={label}>
                   <input

@@ -119,7 +119,7 @@ function Progress({ room, transfer, decides }: { room: Room; transfer: Schemas["
     });
   return (
     <div class="card stack">
-      <ol class="steps" aria-label="Progress">
+      <ol class="stack tight steps" aria-label="Progress">
         {steps.map((step, index) => (
           <li key={step} aria-current={index === current ? "step" : undefined}>
             {index < current ? <CircleCheck role="img" aria-label="Done" /> : index === current ? <CircleDot /> : <Circle />}

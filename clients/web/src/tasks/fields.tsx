@@ -57,7 +57,7 @@ export function Recipients({ label, room, initial = "", optional, hint }: Recipi
     ),
   );
   return (
-    <div class="task-recipients">
+    <div class="task-recipients suggestions">
       <Field label={label} hint={hint ?? "A person, or an agent as owner/name. At a partner, add @domain."}>
         <input
           {...combobox}

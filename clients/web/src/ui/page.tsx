@@ -73,7 +73,7 @@ type SectionProps = { title: string; description?: ComponentChildren; actions?: 
 
 export function Section({ title, description, actions, children }: SectionProps) {
   return (
-    <section class="section">
+    <section class="stack">
       <div class="section-header">
         <div class="grow">
           <h2>{title}</h2>

@@ -73,7 +73,7 @@ export function PersonPicker({ label, value, onChange, exclude = [myId()], singl
     if (event.key === "Backspace" && !text) onChange(value.slice(0, -1));
   };
   return (
-    <div class="picker">
+    <div class="stack tight">
       <Field label={label}>
         <input
           {...combobox}

@@ -119,7 +119,7 @@ function Delivery({ peer: { domain, state, traffic }, onChange }: PeerProps) {
         )}
         <Alert>{test.error}</Alert>
         {result && (
-          <ul class="steps" aria-label="Test result" aria-live="polite">
+          <ul class="stack tight steps" aria-label="Test result" aria-live="polite">
             <Leg from={self.value.domain} to={domain} leg={result.outbound} />
             <Leg from={domain} to={self.value.domain} leg={result.inbound} />
             {result.partner_classes.length > 0 && (
