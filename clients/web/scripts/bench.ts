@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { parseArgs } from "node:util";
 import type { Page } from "playwright-core";
 import { faults, launch, signIn } from "../test/rig/browser.ts";
-import { Server } from "../test/rig/server.ts";
+import { demo, Server } from "../test/rig/server.ts";
 
 const ROOMS = 15;
 const MESSAGES_PER_ROOM = 200;
@@ -76,7 +76,7 @@ async function heapAfterWholeHistory(page: Page) {
   return (await session.send("Runtime.getHeapUsage")).usedSize;
 }
 
-const server = await new Server(["demo", "--empty", "--people", "alice,bob"]).start();
+const server = await new Server(demo("alice,bob")).start();
 const browser = await launch();
 try {
   const messages = Number(values.messages);

@@ -4,18 +4,16 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { after, afterEach, test } from "node:test";
+import { after, test } from "node:test";
 import type { Page } from "playwright-core";
-import { addAuthenticator, faults, inspect, launch, newDevice } from "./rig/browser.ts";
+import { addAuthenticator, inspect, newDevice, press, refusal, startRig } from "./rig/index.ts";
 import { Server } from "./rig/server.ts";
 
 const provider = spawn("node", ["../../sytest/node/provider.js"], { stdio: ["pipe", "pipe", "ignore"] });
 const [issuer] = await once(createInterface(provider.stdout), "line");
 const settings = `[oidc]\nissuer = "${issuer}"\nclient_id = "parley"\nclient_secret = "client-secret-for-tests"\nemail_domains = ["example.com"]`;
-const server = await new Server(["serve"], settings).start();
-const browser = await launch();
-after(() => Promise.all([browser.close(), server.close(), provider.stdin.end()]));
-afterEach(() => assert.deepEqual(faults.splice(0), []));
+after(() => provider.stdin.end());
+const { server, browser } = await startRig(new Server(["serve"], settings));
 
 /** A browser in which the provider knows `handle`, and in which the web client is a blank page. */
 async function browserOf(handle: string, domain = "example.com") {
@@ -33,8 +31,6 @@ const device = (page: Page, name: string, ...args: unknown[]): Promise<any> =>
   page.evaluate(`import("/pages/device.js").then((d) => d.${name}(...${JSON.stringify(args)})).catch((error) => ({ ...error }))`);
 
 const handleIn = async (page: Page) => (await device(page, "request", "GET", "/v1/me")).person?.handle;
-const press = (page: Page, name: string) => page.getByRole("button", { name }).click();
-const refusal = (page: Page, text: string) => page.getByRole("alert").getByText(text).waitFor();
 
 const owner = await browserOf("owner");
 const grace = await browserOf("grace");

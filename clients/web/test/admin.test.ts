@@ -3,10 +3,26 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { choose, connected, eventually, faults, gone, inspect, launch, message, newDevice, press, say } from "./rig/index.ts";
+import {
+  askAs,
+  choose,
+  createRoom,
+  dialog,
+  eventually,
+  gone,
+  inspect,
+  message,
+  newDevice,
+  openTab,
+  press,
+  refusal,
+  say,
+  startRig,
+  visit,
+} from "./rig/index.ts";
 import { Passkeys } from "./rig/passkeys.ts";
 import { Server } from "./rig/server.ts";
 
@@ -19,10 +35,7 @@ const writePolicy = (reason: string) =>
     `@id("quiet") @reason("${reason}")\nforbid (principal, action == Action::"message", resource) when { resource.name == "quiet" };`,
   );
 writePolicy(`${MARKUP} ${OVERRIDE}${"W".repeat(500)}`);
-await server.start();
-const browser = await launch();
-after(() => browser.close().then(() => server.close()));
-afterEach(() => assert.deepEqual(faults.splice(0), []));
+const { browser } = await startRig(server);
 
 const ada = await newDevice(browser, server, { permissions: ["clipboard-read", "clipboard-write"] });
 const bob = await newDevice(browser, server);
@@ -31,14 +44,8 @@ const passkeys = new Passkeys();
 await passkeys.redeem(ada, String(server.links.get("owner")), { "Your name": "Ada", "E-mail": "ada@example.com", Handle: "ada" });
 let deal = "";
 
-const tab = (name: string) =>
-  ada
-    .getByRole("navigation", { name: /sections$/ })
-    .getByRole("link", { name })
-    .click();
 const rows = (page: Page) => page.locator(".rows > li");
 const row = (text: string) => rows(ada).filter({ hasText: text });
-const dialog = (page: Page) => page.getByRole("dialog").last();
 const positions = async (page: Page) => (await page.locator(".audit-position").allTextContents()).map(Number);
 
 async function openPerson(handle: string) {
@@ -46,20 +53,12 @@ async function openPerson(handle: string) {
   await ada.getByRole("heading", { name: "Devices" }).waitFor();
 }
 
-async function createRoom(page: Page, name: string) {
-  await press(page, "New room");
-  await dialog(page).getByLabel("Name").fill(name);
-  await press(page, "Create room");
-  await page.getByRole("heading", { name, level: 1 }).waitFor();
-  return page.url();
-}
-
 test("a pasted list becomes invitations, whose links work until they are withdrawn", async () => {
   await ada.getByRole("link", { name: "Invite colleagues" }).click();
   const addresses = ada.getByLabel("E-mail addresses");
   await addresses.fill('"Lee, Bob" <bob@example.com>; cy@example.com\r\nnonsense, eve@example.com,');
   await addresses.press("Enter");
-  await ada.getByRole("alert").getByText("not an e-mail address").waitFor();
+  await refusal(ada, "not an e-mail address");
   assert.equal(await addresses.inputValue(), "nonsense");
   await eventually(() => rows(ada).count(), 3);
   await inspect(ada, "admin-invitations");
@@ -86,7 +85,7 @@ test("a pasted list becomes invitations, whose links work until they are withdra
 });
 
 test("people are searched, and an address keeps its history", async () => {
-  await tab("People");
+  await openTab(ada, "People");
   await staysText(ada, ada.getByRole("main"));
   await inspect(ada, "admin-people");
   await ada.getByRole("searchbox").fill("@Bob");
@@ -127,11 +126,11 @@ test("a role needs a passkey, and an auditor gets the audit log alone", async ()
   await press(ada, "Change roles");
   await ada.getByRole("checkbox", { name: /^Administrator/ }).uncheck();
   await press(dialog(ada), "Save");
-  await ada.getByRole("alert").getByText("last administrator").waitFor();
+  await refusal(ada, "last administrator");
 });
 
 test("administering gives no access to content, and the denial explains itself", async () => {
-  deal = await createRoom(bob, "deal");
+  deal = `/rooms/${await createRoom(bob, "deal")}`;
   await say(bob, SECRET);
   await message(bob, SECRET).waitFor();
   await choose(bob, "Room menu", "Add people");
@@ -171,7 +170,7 @@ test("administering gives no access to content, and the denial explains itself",
 test("a denial shows the policy that forbade it, and says when the policies have changed since", async () => {
   await createRoom(bob, "quiet");
   await say(bob, "hello");
-  await bob.getByRole("alert").getByText("Not sent").waitFor();
+  await refusal(bob, "Not sent");
   const explain = async () => {
     await cy.goto("/admin/audit?show=denials&person=bob");
     await rows(cy).filter({ hasText: "message" }).getByRole("button").click();
@@ -191,11 +190,9 @@ test("a denial shows the policy that forbade it, and says when the policies have
 });
 
 test("the log is paged without a gap, and has a signed checkpoint", async () => {
-  await ada.goto("/admin/audit");
-  await connected(ada);
+  await visit(ada, "/admin/audit");
   // Each refused request is an entry, so this fills more than a page.
-  const refuse = 'd.request("GET", "/v1/admin/status").catch(() => {})';
-  await bob.evaluate(`import("/pages/device.js").then((d) => Promise.all(Array.from({ length: 30 }, () => ${refuse})))`);
+  await Promise.all(Array.from({ length: 30 }, () => assert.rejects(askAs(bob, "GET", "/v1/admin/status"))));
   await press(ada, "With room events");
   await row("server.inspect").first().waitFor();
   await eventually(async () => (await positions(ada)).length, 50);
@@ -214,13 +211,13 @@ test("the log is paged without a gap, and has a signed checkpoint", async () => 
   await ada.goto("/admin/audit?person=ada");
   await row("Denied").first().waitFor();
   await inspect(ada, "admin-audit");
-  await tab("Server");
+  await openTab(ada, "Server");
   await ada.getByText("journal_mode = wal").waitFor();
   await inspect(ada, "admin-status");
 });
 
 test("the directory gets a token, and a key is rotated", async () => {
-  await tab("Security");
+  await openTab(ada, "Security");
   await press(ada, "Make a token");
   await passkeys.approve(ada);
   const headers = { Authorization: `Bearer ${await ada.getByLabel("SCIM token").inputValue()}` };
@@ -247,7 +244,7 @@ test("offboarding signs a person out, and their room gets a new owner from its m
   await ada.getByText("No device is signed in").waitFor();
   await bob.waitForURL(/signin/);
 
-  await tab("Rooms");
+  await openTab(ada, "Rooms");
   const choices = ada.locator("article", { hasText: "deal" }).getByLabel("New owner");
   await choices.selectOption({ index: 1 });
   assert.equal(await choices.locator("option").count(), 2);

@@ -1,11 +1,23 @@
 // An agent behind a real supervisor, as its owner, a colleague and an administrator see it.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
-import { actOn, choose, composer, eventually, gone, inspect, message, openRoom, press, say, startDemo } from "./rig/index.ts";
+import {
+  actOn,
+  choose,
+  composer,
+  confirm,
+  dialog,
+  eventually,
+  gone,
+  inspect,
+  message,
+  openRoom,
+  press,
+  refusal,
+  say,
+  startDemo,
+} from "./rig/index.ts";
 
 const HARNESS = `#!/bin/bash
 read -r turn
@@ -35,14 +47,8 @@ const otherRoom = await server.room("releases", "alice", "bob");
 
 const card = bob.getByRole("article", { name: "@bob/reviewer" });
 const grant = card.getByRole("region", { name: "in backend" });
-const dialog = (page: Page) => page.getByRole("dialog");
 const grants = async () => (await server.cli("bob", ["agent", "status", "reviewer"]))[0].grants;
 const mention = (text: string) => server.send("alice", room, `@bob/reviewer ${text}`);
-
-async function confirm(page: Page, button: string) {
-  await press(dialog(page), button);
-  await gone(dialog(page));
-}
 
 async function explain(event: string, explanation: string) {
   await bob.getByLabel("Link to the message").fill(` ${server.url}/rooms/${room}?at=${encodeURIComponent(event)} `);
@@ -56,11 +62,9 @@ test("an agent added from a terminal replaces the empty page, and comes online w
   await bob.goto("/settings/agents");
   await bob.getByText("parley agent add reviewer").waitFor();
   await inspect(bob, "agents-empty");
-  const harness = join(server.folder, "harness");
-  writeFileSync(harness, HARNESS, { mode: 0o700 });
   // A subagent needs a model to be configured. This one is never called.
   const model = ["--provider-url", server.url, "--model", "unused", "--key-stdin"];
-  await server.cli("bob", ["agent", "add", "reviewer", "--harness", "exec", ...model, "--", harness], "key");
+  await server.addAgent("bob", "reviewer", HARNESS, model, "key");
   await card.getByText("Offline").waitFor();
   await card.getByText("its key is in a file").waitFor();
   server.supervise("bob");
@@ -92,7 +96,7 @@ test("the form's defaults are the server's, and a grant is changed without losin
   await bob.getByLabel("Only those that I choose").check();
   await bob.getByLabel("Spend, in US dollars").fill("2.5");
   await press(bob, "Replace the grant");
-  await bob.getByRole("alert").getByText("at least one member").waitFor();
+  await refusal(bob, "at least one member");
   await bob.getByRole("checkbox", { name: "@bob" }).check();
   await bob.getByRole("checkbox", { name: "releases" }).check();
   await bob.getByLabel("Write without being mentioned").check();
@@ -144,7 +148,7 @@ test("a running turn is canceled, and the latest turns lead to their messages", 
   await explained("its harness failed");
   await bob.getByLabel("Link to the message").fill(`${server.url}/rooms/${room}`);
   await press(bob, "Explain");
-  await bob.getByRole("alert").getByText("not the link of a message").waitFor();
+  await refusal(bob, "not the link of a message");
   await inspect(bob, "agents-why");
 });
 
@@ -188,7 +192,7 @@ test("in a meeting it raises its hand and answers with the floor, and is not off
 
 test("a grant with too little left for a turn says so", async () => {
   await server.run("bob", "agent", "allow", "reviewer", "--room", otherRoom, "--tokens", "1");
-  await bob.goto(new URL("/settings/agents", bob.url()).href);
+  await bob.goto("/settings/agents");
   await card.getByText(/0 of 1$/).waitFor();
   assert.equal(await card.getByText("too little for a turn").count(), 0);
   await server.run("alice", "send", otherRoom, "@bob/reviewer splurge");

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { composer, eventually, faults, inspect, message, openRoom, press, say, startDemo } from "./rig/index.ts";
+import { composer, eventually, faults, inspect, message, openRoom, press, refusal, say, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice", "bob");
 const [alice, bob] = [await signIn("alice"), await signIn("bob")];
@@ -40,6 +40,11 @@ test("markup, script links and images stay text, and nothing is fetched", async 
   await bob.getByRole("heading", { name: "<img src=/planted>", level: 1 }).waitFor();
   await bob.evaluate(() => fetch("/planted-on-purpose"));
   await eventually(() => fetched, [`${server.url}/planted-on-purpose`]);
+});
+
+test("the browser decodes whole character references, and no others", async () => {
+  await say(alice, "&copy; &semi; &NotEqualTilde; &notit; &nonsense; &lt;b&gt;");
+  await message(bob, "© ; \u2242\u0338 &notit; &nonsense; <b>").waitFor();
 });
 
 test("a direction override reverses nothing, and right-to-left text reads from the right", async () => {
@@ -80,7 +85,7 @@ test("a thousand mentions, deep nesting and stacked accents leave the page usabl
 test("a message that is too long, or that the server refuses, says why and is kept", async () => {
   const tooLong = "é".repeat(70_000);
   await say(alice, tooLong);
-  await alice.getByRole("alert").getByText("140,000 bytes; the limit is 131,072").waitFor();
+  await refusal(alice, "140,000 bytes; the limit is 131,072");
   assert.equal(await composer(alice).inputValue(), tooLong);
 
   await say(alice, Array.from({ length: 2001 }, (_, index) => `@n${index}`).join(" "));

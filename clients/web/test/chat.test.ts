@@ -6,18 +6,21 @@ import {
   actOn,
   choose,
   composer,
-  connected,
   counts,
+  dialog,
   eventually,
   gone,
   inspect,
   message,
+  messageList,
   openRoom,
   press,
+  refusal,
   roomLink,
   say,
   startDemo,
   texts,
+  visit,
 } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice", "bob", "carol", "mark", "mark2");
@@ -37,7 +40,7 @@ test("one creates an open room, and the other finds it, joins and leaves", async
   await alice.getByLabel("Topic").fill("Everything else");
   await alice.getByLabel("Anyone in your organisation").check();
   await press(alice, "Create room");
-  await alice.getByRole("alert").getByText("longer than 80").waitFor();
+  await refusal(alice, "longer than 80");
   await inspect(alice, "new-room");
   await alice.getByLabel("Name", { exact: true }).fill("general");
   await press(alice, "Create room");
@@ -52,7 +55,7 @@ test("one creates an open room, and the other finds it, joins and leaves", async
   await message(alice, "hello").waitFor();
   await eventually(() => texts(bob), ["hello"]);
   await choose(bob, "Room menu", "Leave");
-  await press(bob.getByRole("dialog"), "Leave");
+  await press(dialog(bob), "Leave");
   await gone(roomLink(bob, "general"));
 });
 
@@ -89,7 +92,7 @@ test("a message is formatted, edited, reacted to, pinned, quoted and deleted", a
   await inspect(bob, "pins");
 
   await actOn(message(alice, "ship on Monday"), "Delete");
-  await press(alice.getByRole("dialog"), "Delete");
+  await press(dialog(alice), "Delete");
   await bob.getByText("Nothing is pinned").waitFor();
   for (const page of [alice, bob]) await eventually(() => page.getByText("Monday").count(), 0);
   await openRoom(bob, room);
@@ -148,7 +151,7 @@ test("the last reply in a thread is edited; once read, it stays read after a rel
   await alice.getByRole("textbox", { name: "Edit the message" }).fill("last reply");
   await alice.keyboard.press("Enter");
   await eventually(() => texts(panel), ["the root", "first reply", "last reply"]);
-  assert.deepEqual(await texts(alice.getByRole("region", { name: "Messages" })), ["the root"]);
+  assert.deepEqual(await texts(messageList(alice)), ["the root"]);
   await inspect(alice, "thread");
 
   await eventually(() => counts(bob, "threads"), ["1 unread"]);
@@ -156,8 +159,8 @@ test("the last reply in a thread is edited; once read, it stays read after a rel
   await bob.getByRole("link", { name: "2 replies 1 new" }).click();
   await message(bob, "last reply").waitFor();
   await eventually(() => counts(bob, "threads"), []);
-  await bob.goto("/");
-  await connected(bob);
+  await visit(bob, "/");
+  await roomLink(bob, "threads").waitFor();
   assert.deepEqual(await counts(bob, "threads"), []);
   assert.equal((await server.cli("bob", ["room", "show", room]))[0].unread, 0);
 });
@@ -233,9 +236,9 @@ test("in an archived room, a half-typed message is kept and one's own can be del
   await eventually(() => bob.getByRole("menuitem").allInnerTexts(), ["Copy link", "Copy text"]);
   await bob.keyboard.press("Escape");
   await actOn(message(bob, "by a member"), "Delete");
-  await press(bob.getByRole("dialog"), "Delete");
+  await press(dialog(bob), "Delete");
   await gone(message(bob, "by a member"));
-  await gone(bob.getByRole("dialog"));
+  await gone(dialog(bob));
 });
 
 test("an invitation is accepted, and a removed member's screen is cleared", async () => {

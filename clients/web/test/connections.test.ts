@@ -5,10 +5,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { after, afterEach, test } from "node:test";
+import { after, test } from "node:test";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { connected, faults, gone, inspect, launch, openApproval, press, signIn } from "./rig/index.ts";
-import { Server } from "./rig/server.ts";
+import { approve, gone, inspect, press, startRig, visit } from "./rig/index.ts";
+import { demo, Server } from "./rig/server.ts";
 
 // The service of the template profile. It consents to anything, and never answers a note.
 let notes = 0;
@@ -35,34 +35,23 @@ after(() => crm.close().closeAllConnections());
 const origin: string = `http://127.0.0.1:${(crm.address() as AddressInfo).port}`;
 
 const settings = `[providers.crm]\nprofile = "template"\nclient_id = "parley"\napi_url = "${origin}"\noauth_origin = "${origin}"`;
-const browser = await launch();
-const server = new Server(["demo", "--empty", "--people", "alice"], settings);
-after(() => browser.close().then(() => server.close()));
-afterEach(() => assert.deepEqual(faults.splice(0), []));
-const alice = await signIn(browser, await server.start(), "alice");
+const { server, signIn } = await startRig(new Server(demo("alice"), settings));
+const alice = await signIn("alice");
 const dialog = alice.getByRole("dialog");
 const accounts = alice.getByRole("list", { name: "Connected accounts" });
 
-async function approve() {
-  const tab = await openApproval(alice);
-  await press(tab, "Approve");
-  await tab.getByRole("heading", { name: "Approved" }).waitFor();
-  await tab.close();
-}
-
 test("an account is connected by signing in, and then given more access", async () => {
-  await alice.goto("/settings/connections");
-  await connected(alice);
+  await visit(alice, "/settings/connections");
   await press(alice, "Connect Example CRM");
   await inspect(alice, "connections-connect");
   await press(dialog, "Continue");
-  await approve();
+  await approve(alice);
   await accounts.getByText("Has access for crm:contact.read", { exact: true }).waitFor();
 
   await press(alice, "Add access: crm/dana@example.com");
   await dialog.getByLabel("Add a note").check();
   await press(dialog, "Continue");
-  await approve();
+  await approve(alice);
   await accounts.getByText("Has access for crm:contact.read, crm:note.add").waitFor();
 });
 
@@ -77,7 +66,7 @@ test("a call whose answer was lost is shown as text, and settled with a passkey"
   await inspect(alice, "connections-unknown");
 
   await press(unknown, "It happened");
-  await approve();
+  await approve(alice);
   await alice.getByRole("list", { name: "Recent calls" }).getByText("You settled it.").waitFor();
   await gone(unknown);
   await gone(dialog);
@@ -88,7 +77,7 @@ test("more accounts come by a device code and by a key, and one is disconnected"
   await press(alice, "Connect Example CRM");
   await dialog.getByRole("radio", { name: /^Device code/ }).check();
   await press(dialog, "Continue");
-  await approve();
+  await approve(alice);
   await dialog.getByText("WDJB-MJHT").waitFor();
   await inspect(alice, "connections-device");
   codeTyped = true;
@@ -99,7 +88,7 @@ test("more accounts come by a device code and by a key, and one is disconnected"
   await dialog.getByRole("radio", { name: /^API key/ }).check();
   await dialog.locator("input[type=password]").fill("the-key-of-lee");
   await press(dialog, "Continue");
-  await approve();
+  await approve(alice);
   await accounts.getByText("lee@example.com").waitFor();
   await gone(dialog);
   await inspect(alice, "connections");

@@ -2,26 +2,19 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { inspect, startDemo } from "./rig/index.ts";
+import { inspect, press, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice", "bob");
 
 test("a demo's browser approves a terminal's sign-in with the software passkey", async () => {
   const page = await signIn("bob");
-  const login = server.run("second", "login", server.url, "--no-browser");
-  const link = await new Promise<string>((resolve, reject) => {
-    login.catch(reject);
-    login.child.stdout?.on("data", (text) => {
-      const found = /http\S+\/approve#\S+/.exec(String(text));
-      if (found) resolve(found[0]);
-    });
+  await server.login("second", ["--no-browser"], async (link) => {
+    await page.goto(link);
+    await page.getByText("@bob").waitFor();
+    await inspect(page, "demo-approve");
+    await press(page, "Approve");
+    return page.getByRole("status", { name: "One-time code" }).textContent();
   });
-  await page.goto(link);
-  await page.getByText("@bob").waitFor();
-  await inspect(page, "demo-approve");
-  await page.getByRole("button", { name: "Approve", exact: true }).click();
-  login.child.stdin?.end(`${await page.getByRole("status", { name: "One-time code" }).textContent()}\n`);
-  await login;
   assert.match((await server.run("second", "whoami")).stdout, /bob/);
 });
 

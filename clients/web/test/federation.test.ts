@@ -1,40 +1,37 @@
 // Two domains, each with its own server and web client, from the exchange of peer files to the end of the link.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { test } from "node:test";
 import type { Locator, Page } from "playwright-core";
 import {
   actOn,
+  approvalLink,
+  approve,
   choose,
   composer,
-  connected,
+  dialog,
+  download,
   eventually,
-  faults,
   gone,
   inspect,
-  launch,
   message,
-  openApproval,
   openRoom,
   press,
   roomLink,
   say,
   signIn,
+  startBrowser,
   texts,
+  visit,
 } from "./rig/index.ts";
+import { startDomains } from "./rig/partners.ts";
 import { Passkeys } from "./rig/passkeys.ts";
-import { Server } from "./rig/server.ts";
 
 const DAY_MS = 86_400_000;
 
-const demo = (domain: string, people: string) => new Server(["demo", "--empty", "--domain", domain, "--people", people]);
-const [a, b] = [demo("a.test", "alice,bob"), demo("b.test", "bob")];
-const browser = await launch();
-after(() => browser.close().then(() => Promise.all([a.close(), b.close()])));
-afterEach(() => assert.deepEqual(faults.splice(0), []));
-await Promise.all([a.start(), b.start()]);
+const browser = await startBrowser();
+const [a, b] = await startDomains("alice,bob", "bob");
 
 // alice and bob each administer their domain. The bob of a.test is another person.
 const [alice, namesake, bob] = await Promise.all([
@@ -44,22 +41,19 @@ const [alice, namesake, bob] = await Promise.all([
 ]);
 const room = await a.room("launch", "alice", "bob");
 
-const dialog = (page: Page) => page.getByRole("dialog").last();
 const banners = (page: Page) => page.getByRole("region", { name: "Sharing" });
 const guests = (page: Page) => page.getByRole("region", { name: "Guests" });
 const pending = (page: Page, text: string) => page.locator(".message.pending", { hasText: text });
 const see = (scope: Page | Locator, text: string | RegExp) => scope.getByText(text).first().waitFor();
 
 /** Ends once the action is done, and its dialogs no longer cover the page. */
-async function approve(page: Page) {
-  const tab = await openApproval(page);
-  await press(tab, "Approve");
-  await gone(page.getByRole("link", { name: "Review and approve" }));
+async function approveAction(page: Page) {
+  await approve(page);
+  await gone(approvalLink(page));
   await gone(page.locator("dialog form"));
-  await tab.close();
 }
 
-async function confirm(page: Page, opener: string, label = opener) {
+async function pressAndAgree(page: Page, opener: string, label = opener) {
   await press(page, opener);
   await press(dialog(page), label);
 }
@@ -68,7 +62,7 @@ async function agreeToMove(page: Page, history: string) {
   await press(page, "Move the room");
   await page.getByLabel(history).check();
   await press(page, "Agree to move it");
-  await approve(page);
+  await approveAction(page);
 }
 
 async function talk(words: string) {
@@ -82,9 +76,9 @@ async function talk(words: string) {
 async function exportFile(page: Page) {
   await page.goto("/admin/partners");
   await press(page, "Export the peer file");
-  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download")]);
+  const { bytes } = await download(page, "Download");
   const fingerprint = await dialog(page).locator("code").innerText();
-  return { text: readFileSync(await download.path(), "utf8"), fingerprint };
+  return { text: String(bytes), fingerprint };
 }
 
 test("administrators link their domains with a file and a fingerprint", async () => {
@@ -106,7 +100,7 @@ test("administrators link their domains with a file and a fingerprint", async ()
   await inspect(alice, "partner-add");
   await alice.getByLabel("Their fingerprint").fill(ofB.fingerprint.toUpperCase());
   await press(alice, "Add");
-  await approve(alice);
+  await approveAction(alice);
   await see(alice, "Managed (C1) and Sealed (C3)");
   await press(alice, "Test the connection");
   await see(alice, "a.test does not reach b.test");
@@ -114,7 +108,7 @@ test("administrators link their domains with a file and a fingerprint", async ()
   await bob.getByLabel("Or paste it").fill(ofA.text);
   await bob.getByLabel("Their fingerprint").fill(ofA.fingerprint);
   await press(bob, "Add");
-  await approve(bob);
+  await approveAction(bob);
   await press(alice, "Test the connection");
   await see(alice, "a.test reaches b.test");
   await see(alice, "b.test reaches a.test");
@@ -220,7 +214,7 @@ test("what is sent while the host is away waits on every device, and lands once 
 
 test("a send that the host rejects later says why, and can be sent again or discarded", async () => {
   await alice.goto("/admin/partners?domain=b.test");
-  await confirm(alice, "Suspend");
+  await pressAndAgree(alice, "Suspend");
   await see(alice, "Resume it");
   for (const text of ["too late", "never mind"]) await say(bob, text);
   await see(pending(bob, "never mind"), "Waiting for a.test");
@@ -232,7 +226,7 @@ test("a send that the host rejects later says why, and can be sent again or disc
 
   await a.cli("alice", ["room", "archive", room]);
   await press(alice, "Resume");
-  await approve(alice);
+  await approveAction(alice);
   await press(admin, "Retry now");
   await see(admin, /^Nothing$/);
   await admin.close();
@@ -311,7 +305,7 @@ test("a host that asks for re-proof admits a guest once they approve their key w
     await alice.getByLabel("Their fingerprint").fill(ofB.fingerprint);
     await alice.getByRole("checkbox", { name: "prove a passkey" }).setChecked(reproof);
     await press(alice, "Renew");
-    await approve(alice);
+    await approveAction(alice);
   };
   await renew(true);
   await openRoom(bob, room);
@@ -322,7 +316,7 @@ test("a host that asks for re-proof admits a guest once they approve their key w
   await choose(alice, "Access of @bob@b.test", "Take over sponsorship");
   await press(dialog(alice), "Sponsor");
   await choose(alice, "Access of @bob@b.test", "Get their passkey link");
-  await approve(alice);
+  await approveAction(alice);
   const link = await alice.getByLabel("One-time link").inputValue();
   const passkeys = new Passkeys();
   const tab = await bob.context().newPage();
@@ -361,7 +355,7 @@ test("an invitation is declined and made again, and a move waits for its second 
   await inspect(namesake, "room-motion");
   await agreeToMove(namesake, "Only what its members have seen");
   await see(banners(bob), "a.test offers to move this room to b.test, without its earlier history");
-  await confirm(alice, "Call off", "Call it off");
+  await pressAndAgree(alice, "Call off", "Call it off");
   await gone(banners(bob));
 });
 
@@ -376,12 +370,12 @@ test("a room is offered, declined, called off and then moved, and the talk goes 
   await bob.goto("/admin/partners");
   await see(bob.getByRole("list", { name: "Offered rooms" }), "From a.test, with its earlier history");
   await inspect(bob, "partners");
-  await confirm(bob, "Decline", "Decline the room");
+  await pressAndAgree(bob, "Decline", "Decline the room");
 
   await offer();
   await openRoom(bob, room);
   await see(banners(bob), "a.test offers to move this room to b.test");
-  await confirm(alice, "Call off", "Call it off");
+  await pressAndAgree(alice, "Call off", "Call it off");
   await gone(banners(bob));
 
   await offer();
@@ -391,8 +385,8 @@ test("a room is offered, declined, called off and then moved, and the talk goes 
   // This tab cannot reload the room, so only the refusal of its next send tells it of the new host.
   await openRoom(namesake, room);
   await namesake.route(/\/v1\/rooms(\/[^/]+)?$/, (route) => route.abort());
-  await confirm(bob, "Accept", "Accept the room");
-  await approve(bob);
+  await pressAndAgree(bob, "Accept", "Accept the room");
+  await approveAction(bob);
   // No page is reloaded: each learns of the new host by itself.
   await say(alice, "while it moves");
   await see(alice.locator(".composer"), "Hosted by b.test, where you are a guest.");
@@ -411,7 +405,7 @@ test("a named recoverer takes the room back when its host is gone, and another r
   await press(bob, "Name recoverers");
   await bob.getByRole("checkbox", { name: "@alice@a.test" }).check();
   await press(bob, "Agree to these");
-  await approve(bob);
+  await approveAction(bob);
   await see(bob.getByRole("list", { name: "Recoverers" }), "@alice@a.test");
   await talk("before the end");
   await b.room("theirs", "bob", "alice@a.test");
@@ -422,27 +416,27 @@ test("a named recoverer takes the room back when its host is gone, and another r
 
   await alice.goto("/admin/partners?domain=b.test");
   await see(alice.getByRole("list", { name: "Shared rooms" }), "launch");
-  await confirm(alice, "Block @bob@b.test", "Block");
+  await pressAndAgree(alice, "Block @bob@b.test", "Block");
   await see(alice.getByRole("list", { name: "Guests" }), "Blocked");
   await gone(roomLink(bob, "kickoff"));
   await inspect(alice, "partner");
   await press(alice, "Unblock @bob@b.test");
   await gone(alice.getByText("Blocked"));
-  await confirm(alice, "Remove");
-  await approve(alice);
+  await pressAndAgree(alice, "Remove");
+  await approveAction(alice);
 
   await openRoom(alice, room);
   await see(banners(alice), "a.test no longer shares it with its host, b.test");
   await gone(composer(alice));
   await inspect(alice, "shared-disconnected");
-  await confirm(alice, "Recover it", "Agree to recover it");
-  await approve(alice);
+  await pressAndAgree(alice, "Recover it", "Agree to recover it");
+  await approveAction(alice);
   await say(alice, "ours again");
   await message(alice, "ours again").waitFor();
 
   await roomLink(alice, "theirs").click();
   const closed = alice.url();
-  await confirm(alice, "Start a successor", "Close it and start anew");
+  await pressAndAgree(alice, "Start a successor", "Close it and start anew");
   await composer(alice).waitFor();
   await alice.goto(closed);
   await message(alice, "kept in our copy").waitFor();
@@ -451,17 +445,16 @@ test("a named recoverer takes the room back when its host is gone, and another r
 });
 
 test("the key is rotated, and a workload is revoked", async () => {
-  await alice.goto("/admin/partners");
-  await connected(alice);
+  await visit(alice, "/admin/partners");
   const fingerprint = alice.locator(".fingerprint code");
   const before = await fingerprint.innerText();
-  await confirm(alice, "Rotate the key", "Rotate");
+  await pressAndAgree(alice, "Rotate the key", "Rotate");
   await eventually(async () => (await fingerprint.innerText()) === before, false);
   const [{ thumbprint }] = await a.cli("alice", ["workload", "new", "scanner", a.url, "--out", join(a.folder, "scanner.json")]);
   await a.cli("alice", ["workload", "register", "scanner", "--name", "dmz-1", "--", thumbprint]);
   const scanner = alice.getByRole("list", { name: "Workloads" }).getByRole("listitem").filter({ hasText: "dmz-1" });
   await press(scanner, "Revoke");
   await press(dialog(alice), "Revoke");
-  await approve(alice);
+  await approveAction(alice);
   await see(scanner, "Revoked");
 });

@@ -1,19 +1,31 @@
 // Files, as people attach, see and save them, in a browser and from a terminal.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import type { Locator, Page } from "playwright-core";
-import { actOn, composer, eventually, gone, inspect, message, openRoom, press, say, startDemo } from "./rig/index.ts";
-import { createRoom, published, tap } from "./rig/sealed.ts";
+import {
+  actOn,
+  composer,
+  createRoom,
+  dialog,
+  download,
+  eventually,
+  gone,
+  inspect,
+  message,
+  messageList,
+  openRoom,
+  press,
+  say,
+  startDemo,
+} from "./rig/index.ts";
+import { published, tap } from "./rig/sealed.ts";
 
 const { server, signIn } = await startDemo("alice", "bob");
 const [alice, bob] = [await signIn("alice"), await signIn("bob")];
 const room = await server.room("general", "alice", "bob");
-const folder = mkdtempSync(join(tmpdir(), "parley-files-"));
-after(() => rmSync(folder, { recursive: true }));
 for (const page of [alice, bob]) await openRoom(page, room);
 
 /** Just too long for one part, and different at every offset. */
@@ -24,10 +36,10 @@ const staged = (page: Page) => page.getByRole("list", { name: "Files to send" })
 const attach = (page: Page, name: string, buffer: Buffer) =>
   page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer });
 
-async function save(page: Page, name: string, scope: Page | Locator = page) {
-  const [download] = await Promise.all([page.waitForEvent("download"), press(scope, `Download ${name}`)]);
-  assert.equal(download.suggestedFilename(), name);
-  return readFileSync(await download.path());
+async function save(scope: Page | Locator, name: string) {
+  const saved = await download(scope, `Download ${name}`);
+  assert.equal(saved.name, name);
+  return saved.bytes;
 }
 
 /** What a drop or a paste carries. */
@@ -73,7 +85,7 @@ test("a message waits for its upload, which shows its progress and outlasts a br
 test("a dropped or pasted picture has a preview, and copied text stays text", async () => {
   const picture = await alice.screenshot({ clip: { x: 0, y: 0, width: 480, height: 240 } });
   const dataTransfer = await carrying(alice, "dropped.png", "image/png", picture);
-  await alice.getByRole("region", { name: "Messages" }).dispatchEvent("drop", { dataTransfer });
+  await messageList(alice).dispatchEvent("drop", { dataTransfer });
   assert(!(await paste(alice, await carrying(alice, "pasted.png", "image/png", picture))));
   assert(await paste(alice, await carrying(alice, "cells.png", "image/png", picture, { "text/plain": "1\t2", "text/html": "<table>" })));
   await attach(alice, "unwanted.txt", Buffer.from("unwanted"));
@@ -100,7 +112,7 @@ test("a held file says why and cannot be saved, and no name or picture becomes m
     .getByText(/^malware, links/)
     .waitFor();
   await inspect(bob, "files-checks");
-  await press(bob.getByRole("dialog"), "Close");
+  await press(dialog(bob), "Close");
 });
 
 test("a room's list follows what is sent and deleted", async () => {
@@ -109,7 +121,7 @@ test("a room's list follows what is sent and deleted", async () => {
   await eventually(() => panel.locator(".file").count(), 5);
   await inspect(bob, "files-list");
   const [{ event_id }] = await server.cli("alice", ["file", "send", room, "-", "--name", "brief.txt"], "brief");
-  assert.equal(String(await save(bob, "brief.txt", panel)), "brief");
+  assert.equal(String(await save(panel, "brief.txt")), "brief");
   await server.cli("alice", ["delete", room, event_id]);
   await gone(bob.getByText("brief.txt").first());
 });
@@ -123,11 +135,11 @@ test("a sealed room's files pass between browser and terminal, and the server he
   await composer(alice).press("Enter");
   await card(alice, "zqxbrowser.txt").getByText("Not scanned").waitFor();
   const [{ artifact_id }] = await server.cli("alice", ["file", "list", sealed]);
-  await server.cli("alice", ["file", "get", artifact_id, "--out", folder]);
-  assert(twoParts.equals(readFileSync(join(folder, "zqxbrowser.txt"))));
+  await server.cli("alice", ["file", "get", artifact_id, "--out", server.folder]);
+  assert(twoParts.equals(readFileSync(join(server.folder, "zqxbrowser.txt"))));
 
   await server.cli("alice", ["file", "send", sealed, "-", "--name", "zqxterminal.txt"], String(twoParts));
   await press(alice, "Files");
-  assert(twoParts.equals(await save(alice, "zqxterminal.txt", alice.getByRole("complementary", { name: "Files" }))));
+  assert(twoParts.equals(await save(alice.getByRole("complementary", { name: "Files" }), "zqxterminal.txt")));
   assert.deepEqual(await Promise.all(["zqxbrowser", "zqxterminal", "AGE-SECRET-KEY", artifact_id].map(heard)), [false, false, false, true]);
 });

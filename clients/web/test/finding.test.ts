@@ -12,6 +12,7 @@ import {
   gone,
   inspect,
   message,
+  messageList,
   NARROW,
   notices,
   openRoom,
@@ -60,7 +61,7 @@ test("a reader jumps to the first unread message, and scrolls through to the las
   await alice.getByText("New messages", { exact: true }).waitFor();
 
   const seen = new Set<string>();
-  const list = alice.getByRole("region", { name: "Messages" });
+  const list = messageList(alice);
   await alice.setViewportSize({ width: 1280, height: 3000 });
   while (!seen.has(`line ${LINES}`)) {
     const shown = await list.evaluate(async (box) => {
@@ -97,7 +98,7 @@ test("search filters by room, person and date, and leads to the message", async 
   await alice.getByRole("combobox", { name: "In", exact: true }).selectOption({ label: "long" });
   await eventually(() => texts(alice), ["line 700"]);
   await alice.getByRole("link", { name: "Go to message" }).click();
-  await alice.getByRole("region", { name: "Messages" }).waitFor();
+  await messageList(alice).waitFor();
   await inView(message(alice, "line 700"));
 });
 
@@ -107,7 +108,7 @@ test("a permalink opens for another member, who keeps their place as older and n
   await inView(message(bob.locator(".linked"), "line 700"));
 
   const held = new Promise<Route>((resolve) => bob.context().route(/before=\d+&limit=200/, resolve, { times: 1 }));
-  const list = bob.getByRole("region", { name: "Messages" });
+  const list = messageList(bob);
   // For a moment after a jump, the list returns to its target whenever it measures a row.
   await eventually(() => list.evaluate(scrollAndSettle, 0), 0);
   await inView(message(bob, "line 641"));
@@ -129,7 +130,7 @@ test("a phone shows the rooms or one of them, and a thread covers its room", asy
   await message(bob, "from a phone").tap();
   await bob.getByRole("button", { name: "Reply in thread" }).tap();
   await bob.getByRole("complementary", { name: "Thread" }).waitFor();
-  await gone(bob.getByRole("region", { name: "Messages" }));
+  await gone(messageList(bob));
   await inspect(bob, "phone-thread");
   assert.equal(await bob.evaluate(() => document.documentElement.scrollWidth), NARROW.width);
 });
@@ -254,8 +255,8 @@ test("a chosen theme overrides the system's, and is remembered", async () => {
   await inspect(alice, "preferences");
   const light = await background();
   await alice.getByLabel("Dark").check();
+  await eventually(async () => (await background()) === light, false);
   const dark = await background();
-  assert.notEqual(dark, light);
   await alice.reload();
   await eventually(background, dark);
 });

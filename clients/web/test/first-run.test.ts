@@ -1,12 +1,12 @@
 // The first hour of a new server: the owner makes an account and invites a colleague, and they talk.
 
 import assert from "node:assert/strict";
-import { createInterface } from "node:readline";
 import { test } from "node:test";
 import {
   addAuthenticator,
   connected,
   counts,
+  createRoom,
   eventually,
   inspect,
   message,
@@ -16,8 +16,9 @@ import {
   say,
   startRig,
 } from "./rig/index.ts";
+import { Server } from "./rig/server.ts";
 
-const { server, browser } = await startRig(["serve"]);
+const { server, browser } = await startRig(new Server(["serve"]));
 
 async function signUp(link: string, fields: Record<string, string>) {
   const page = await newDevice(browser, server);
@@ -40,9 +41,7 @@ test("the owner invites a colleague, and they talk in a room, a DM and a termina
   await press(ada, "Make invitation links");
   const ben = await signUp(await ada.getByLabel("One-time link").inputValue(), { "Your name": "Ben", Handle: "ben" });
 
-  await press(ada, "New room");
-  await ada.getByLabel("Name", { exact: true }).fill("plans");
-  await press(ada, "Create room");
+  await createRoom(ada, "plans");
   await press(ada, "Add people");
   await ada.getByRole("combobox", { name: "People" }).fill("ben");
   await ada.getByRole("option", { name: "@ben" }).click();
@@ -63,22 +62,14 @@ test("the owner invites a colleague, and they talk in a room, a DM and a termina
   await roomLink(ada, "Ben @ben").click();
   await message(ada, "Just between us").waitFor();
 
-  const login = server.run("ben", "login", server.url, "--name", "Ben's laptop");
-  const { stdin, stdout } = login.child;
-  assert(stdin && stdout);
-  await ben.goto(
-    await new Promise<string>((resolve) => createInterface(stdout).on("line", (line) => line.includes("/approve") && resolve(line.trim()))),
-  );
-  await press(ben, "Approve with a passkey");
-  await ben.getByText("Paste this code").waitFor();
-  stdin.end(`${await ben.getByLabel("One-time code").textContent()}\n`);
-  await login;
+  await server.login("ben", ["--name", "Ben's laptop"], async (link) => {
+    await ben.goto(link);
+    await press(ben, "Approve with a passkey");
+    await ben.getByText("Paste this code").waitFor();
+    return ben.getByLabel("One-time code").textContent();
+  });
 
   await server.send("ben", "@ada", "And from my terminal");
   await message(ada, "And from my terminal").getByText("Ben's laptop").waitFor();
-  const said = (await server.cli("ben", ["history", "plans"])).filter(({ type }) => type === "message");
-  assert.deepEqual(
-    said.map(({ body }) => body),
-    ["Welcome, @ben", "Glad to be here"],
-  );
+  assert.deepEqual(await server.history("ben", "plans"), ["Welcome, @ben", "Glad to be here"]);
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { choose, eventually, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
+import { approve, choose, confirm, dialog, eventually, gone, inspect, press, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice");
 const alice = await signIn("alice");
@@ -28,8 +28,7 @@ const call = (lease: string, action: string, resource: object, result = "") =>
 
 async function end(button: string, state: string) {
   await press(alice, button);
-  await press(alice.getByRole("dialog"), button);
-  await gone(alice.getByRole("dialog"));
+  await confirm(alice, button);
   await alice.getByRole("region", { name: "Summary" }).getByText(state, { exact: true }).waitFor();
 }
 
@@ -58,11 +57,8 @@ test("a person answers a lease's requests, traces a call to their approval, and 
   await press(once, "Decline");
   await gone(once);
   await press(delta, "Approve");
-  const tab = await openApproval(alice);
-  await tab.getByText("frank@example.org").first().waitFor();
-  await tab.getByRole("button", { name: /^Approve/ }).click();
-  await gone(alice.getByRole("dialog"));
-  await tab.close();
+  await approve(alice, "frank@example.org");
+  await gone(dialog(alice));
   await gone(delta);
   await gone(alice.getByRole("link", { name: /^Leases.*waiting on you/ }));
   assert.deepEqual([await invite("frank@example.org"), await call(lease, "mail:send", letter)], [0, 1]);

@@ -5,24 +5,13 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import type { Page } from "playwright-core";
 import { MARKUP, staysText } from "./rig/hostile.ts";
-import { choose, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
+import { approvalLink, approve, choose, dialog, download, gone, inspect, openTab, press, startDemo } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("ada", "bob", "legal");
 const deal = await server.room(MARKUP, "bob", "ada");
 await server.room("board", "ada");
 const legal = await signIn("legal", { timezoneId: "America/New_York" });
-
-const dialog = (page: Page) => page.getByRole("dialog").last();
-const tab = (name: string) => legal.getByRole("navigation", { name: /sections$/ }).getByRole("link", { name });
-
-async function approve(page: Page) {
-  const approval = await openApproval(page);
-  await approval.getByRole("button", { name: /^Approve/ }).click();
-  await gone(page.getByRole("link", { name: "Review and approve" }));
-  await approval.close();
-}
 
 test("a matter starts with a hold on people and rooms", async () => {
   await choose(legal, /^Account of/, "Legal");
@@ -50,7 +39,7 @@ test("a matter starts with a hold on people and rooms", async () => {
 
 test("an export is previewed, approved and downloaded, and it verifies and reads offline", async () => {
   await server.cli("bob", ["delete", deal, await server.send("bob", deal, `pay them ${MARKUP}`)]);
-  await tab("Exports").click();
+  await openTab(legal, "Exports");
   await legal.getByLabel("Time zone").selectOption("America/New_York");
   await press(legal, "Preview the counts");
   assert.deepEqual(await legal.locator(".preview tfoot td").nth(1).innerText(), "1");
@@ -59,11 +48,10 @@ test("an export is previewed, approved and downloaded, and it verifies and reads
   await press(legal, "Export");
   await legal.getByText('Export the matter "Acme v. Us" as rsmf').first().waitFor();
   await approve(legal);
+  await gone(approvalLink(legal));
   await legal.getByRole("button", { name: "Download" }).waitFor();
   await inspect(legal, "legal-exports");
-  const [download] = await Promise.all([legal.waitForEvent("download"), press(legal, "Download")]);
-  const zip = join(server.folder, download.suggestedFilename());
-  await download.saveAs(zip);
+  const { path: zip } = await download(legal, "Download");
   const fingerprint = String((await legal.locator(".verify-command").innerText()).split(" ").at(-1));
   const [verified] = await server.cli("bob", ["verify", zip, "--fingerprint", fingerprint]);
   assert.deepEqual([verified.matter, verified.format, verified.rooms], ["Acme v. Us", "rsmf", 2]);
@@ -86,13 +74,14 @@ test("an export is previewed, approved and downloaded, and it verifies and reads
 });
 
 test("a release needs a passkey, and the chain of custody has every step", async () => {
-  await tab("Holds").click();
+  await openTab(legal, "Holds");
   await press(legal, "Release…");
   await legal.getByLabel("Reason").fill("Settled");
   await press(dialog(legal), "Release");
   await approve(legal);
+  await gone(approvalLink(legal));
   await legal.locator(".badge", { hasText: "Released" }).waitFor();
-  await tab("Chain of custody").click();
+  await openTab(legal, "Chain of custody");
   await legal.getByText("Hold released").click();
   assert.deepEqual(await legal.locator(".custody summary > b").allInnerTexts(), [
     "Hold placed",
@@ -120,6 +109,7 @@ test("an administrator has no console, and sets retention after a dry run", asyn
   await inspect(ada, "retention");
   await press(ada, "Set the limit");
   await approve(ada);
+  await gone(approvalLink(ada));
   await ada.getByText("erased after 90 days").waitFor();
   await ada.goto(`/rooms/${deal}/settings`);
   await ada.getByText("erased after 90 days").waitFor();

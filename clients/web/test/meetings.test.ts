@@ -2,23 +2,29 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import type { Locator, Page } from "playwright-core";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
 import {
+  askAs,
   choose,
   composer,
+  confirm,
+  dialog,
+  download,
   eventually,
   gone,
   inspect,
   message,
+  messageList,
   NARROW,
   newDevice,
   openRoom,
   press,
+  refusal,
   roomLink,
   say,
+  signOut,
   startDemo,
 } from "./rig/index.ts";
 import { Passkeys } from "./rig/passkeys.ts";
@@ -30,8 +36,6 @@ const carol = await newDevice(browser, server);
 let link = "";
 
 const panel = (page: Page) => page.getByRole("complementary", { name: "Meeting" });
-const timeline = (page: Page) => page.getByRole("region", { name: "Messages" });
-const dialog = (page: Page) => page.getByRole("dialog");
 const told = (page: Page, text: string) => page.locator(".floor-notice").getByText(text).waitFor();
 const tally = (scope: Locator) => scope.locator(".vote-option strong").allInnerTexts();
 
@@ -39,13 +43,7 @@ const tally = (scope: Locator) => scope.locator(".vote-option strong").allInnerT
 async function complete(page: Page, name: string, fields: Record<string, string>, button: string) {
   for (const [label, text] of Object.entries(fields)) await dialog(page).getByLabel(label).fill(text);
   await inspect(page, `meeting-${name}`);
-  await press(dialog(page), button);
-  await gone(dialog(page));
-}
-
-async function download(scope: Locator, button: string) {
-  const [file] = await Promise.all([scope.page().waitForEvent("download"), press(scope, button)]);
-  return { name: file.suggestedFilename(), text: readFileSync(await file.path(), "utf8") };
+  await confirm(page, button);
 }
 
 async function schedule(name: string, ...flags: string[]) {
@@ -61,7 +59,7 @@ test("a meeting is scheduled in local time, and its invitee reads it in theirs",
   await alice.getByRole("option", { name: "@bob" }).click();
   await alice.getByLabel("Starts").fill("2099-03-08T02:30");
   await press(alice, "Schedule");
-  await alice.getByRole("alert").getByText("There is no 02:30 on that day in America/New York").waitFor();
+  await refusal(alice, "There is no 02:30 on that day in America/New York");
   await alice.getByLabel("Starts").fill("2099-01-15T09:00");
   assert.equal(await alice.getByLabel("Ends").inputValue(), "2099-01-15T10:00");
   await complete(alice, "new", {}, "Schedule");
@@ -73,7 +71,7 @@ test("a meeting is scheduled in local time, and its invitee reads it in theirs",
   await panel(bob).getByText("15 Jan 2099, 23:00").waitFor();
   const invitation = await download(panel(bob), "Add to calendar");
   assert.equal(invitation.name, "2099-01-15-launch-review.ics");
-  assert.match(invitation.text, /DTSTART:20990115T140000Z\r\n/);
+  assert.match(String(invitation.bytes), /DTSTART:20990115T140000Z\r\n/);
   assert.equal(
     await panel(bob)
       .getByRole("button", { name: /Manage|Call a vote|Change the floor/ })
@@ -102,9 +100,7 @@ test("the link leads through sign-in to the lobby, where the chair turns away or
   const passkeys = new Passkeys();
   const [{ url }] = await server.cli("alice", ["admin", "invite", "carol@example.com"]);
   await passkeys.redeem(carol, url, { "Your name": "Carol", Handle: "carol" });
-  await choose(carol, /^Account of/, "Sign out");
-  await press(dialog(carol), "Sign out");
-  await carol.waitForURL(/signin/);
+  await signOut(carol);
   await say(alice, "Welcome, everyone");
 
   await passkeys.use(carol, async () => {
@@ -117,7 +113,7 @@ test("the link leads through sign-in to the lobby, where the chair turns away or
   await carol.getByText("You cannot see this room").waitFor();
 
   await carol.goto(link.slice(0, -3));
-  await carol.getByRole("alert").getByText("check that the whole link was copied").waitFor();
+  await refusal(carol, "check that the whole link was copied");
   await inspect(carol, "meeting-bad-link");
   await carol.goto(link);
   await panel(alice).getByRole("button", { name: "Admit @carol" }).waitFor();
@@ -181,7 +177,7 @@ test("a brainstorm counts its ideas, and shows them only once it closes", async 
 
   await panel(bob).getByLabel("Your idea").fill("Too late");
   await press(panel(alice), "Close and reveal");
-  await timeline(alice).locator(".ideas li", { hasText: "carol@" }).getByText("Dark mode").waitFor();
+  await messageList(alice).locator(".ideas li", { hasText: "carol@" }).getByText("Dark mode").waitFor();
   await panel(carol).getByText("The tutorial").waitFor();
   await panel(bob).getByText("The round closed before you added this").waitFor();
   assert.equal(await panel(bob).getByLabel("Your idea").inputValue(), "Too late");
@@ -195,10 +191,10 @@ test("a vote's tally is live, and a later ballot replaces an earlier one", async
   await dialog(alice).getByLabel("Question").fill("When do we launch?");
   await dialog(alice).getByLabel("Options").fill("March");
   await press(alice, "Open the vote");
-  await alice.getByRole("alert").getByText("at least two options").waitFor();
+  await refusal(alice, "at least two options");
   await complete(alice, "vote-new", { Options: "March\nApril" }, "Open the vote");
 
-  await timeline(bob)
+  await messageList(bob)
     .getByRole("button", { name: /^March/ })
     .click();
   await panel(carol)
@@ -208,13 +204,13 @@ test("a vote's tally is live, and a later ballot replaces an earlier one", async
   await panel(bob)
     .getByRole("button", { name: /^April/ })
     .click();
-  await eventually(() => tally(timeline(alice)), ["0", "2"]);
+  await eventually(() => tally(messageList(alice)), ["0", "2"]);
   await panel(bob)
     .getByRole("button", { name: /^April/, pressed: true })
     .waitFor();
   await inspect(alice, "meeting-vote");
   await press(panel(alice), "Close the vote");
-  await timeline(bob).getByText("came first, with 2 votes").waitFor();
+  await messageList(bob).getByText("came first, with 2 votes").waitFor();
   await panel(bob)
     .getByRole("button", { name: /^March/, disabled: true })
     .waitFor();
@@ -228,7 +224,7 @@ test("the chair passes on, outcomes are recorded, and the meeting ends in its mi
   await complete(bob, "decision", { Decision: "We launch in May" }, "Record");
   await press(panel(bob), "Delete this decision");
   await press(dialog(bob), "Delete");
-  await timeline(alice).getByText("since deleted").waitFor();
+  await messageList(alice).getByText("since deleted").waitFor();
   await gone(dialog(bob));
 
   await panel(bob).getByRole("button", { name: "Record a decision" }).press("Enter");
@@ -241,7 +237,7 @@ test("the chair passes on, outcomes are recorded, and the meeting ends in its mi
   await press(panel(alice), "Add an action item");
   await dialog(alice).getByLabel("Who").selectOption({ label: "@carol · Carol" });
   await complete(alice, "action-item", { "What is to be done": "Draft the announcement", Due: "2099-02-01" }, "Add");
-  await timeline(alice).getByText("Due 1 Feb 2099").waitFor();
+  await messageList(alice).getByText("Due 1 Feb 2099").waitFor();
 
   await choose(panel(bob), "Manage the meeting", "End the meeting");
   await complete(bob, "end", {}, "End the meeting");
@@ -253,7 +249,8 @@ test("the chair passes on, outcomes are recorded, and the meeting ends in its mi
     .getByRole("row", { name: /April 2/ })
     .waitFor();
   await inspect(alice, "meeting-minutes");
-  const { name, text } = await download(dialog(alice), "Download as Markdown");
+  const { name, bytes } = await download(dialog(alice), "Download as Markdown");
+  const text = String(bytes);
   assert.equal(name, "2020-01-15-launch-review-minutes.md");
   assert.match(text, /## 1\. Scope.*The tutorial.*## 2\. Launch date.*\| April \| 2 .*We launch in April.*@carol.*Draft the announcement/s);
   assert.doesNotMatch(text, /in May|Too late|_Draft/);
@@ -282,8 +279,7 @@ test("a meeting archives itself at its end, and its link then says so", async ()
   // A slow machine may deliver the request after the end that it names, which the server refuses.
   await eventually(async () => {
     const content = { start: "2020-01-01T00:00:00Z", end: new Date(Date.now() + 1500), agenda: [] };
-    const event = JSON.stringify({ type: "meeting.schedule", key: randomUUID(), content });
-    await alice.evaluate(`import("/pages/device.js").then((d) => d.request("POST", "/v1/rooms/${room}/events", ${event}))`);
+    await askAs(alice, "POST", `/v1/rooms/${room}/events`, { type: "meeting.schedule", key: randomUUID(), content });
   }, undefined);
   await panel(alice).getByText("Ended", { exact: true }).waitFor();
   await gone(composer(alice));
@@ -303,10 +299,10 @@ test("hostile text stays text, and an override in a one-line field is refused wi
   await dialog(alice).getByLabel("Question").fill(`${OVERRIDE}${line}`);
   await dialog(alice).getByLabel("Options").fill(`${line}\nNo`);
   await press(alice, "Open the vote");
-  await alice.getByRole("alert").getByText("text-direction character").waitFor();
+  await refusal(alice, "text-direction character");
   await dialog(alice).getByLabel("Question").fill(line);
   await press(alice, "Open the vote");
-  await timeline(alice).locator(".vote").waitFor();
+  await messageList(alice).locator(".vote").waitFor();
   await staysText(alice, alice.getByRole("main"));
   await inspect(alice, "meeting-hostile");
   await press(panel(alice), "Minutes");
@@ -334,7 +330,7 @@ test("in a sealed meeting, a browser and the command line read each other's word
   await press(panel(alice), "Close and reveal");
   await panel(alice).getByText("Nine million").waitFor();
   await server.cli("alice", ["meeting", "decide", room, "We offer nine"]);
-  await timeline(bob).getByText("We offer nine").waitFor();
+  await messageList(bob).getByText("We offer nine").waitFor();
   await press(panel(bob), "Minutes");
   await dialog(bob).getByText("Nine million").waitFor();
 });

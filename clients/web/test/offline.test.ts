@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   actOn,
-  choose,
   composer,
   connected,
   counts,
@@ -14,8 +13,10 @@ import {
   message,
   openRoom,
   press,
+  refusal,
   roomLink,
   say,
+  signOut,
   startDemo,
   stored,
   texts,
@@ -25,8 +26,7 @@ const { server, signIn } = await startDemo("alice", "bob", "carol");
 const [alice, bob] = [await signIn("alice"), await signIn("bob")];
 const otherTab = await alice.context().newPage();
 
-const history = async (room: string) =>
-  (await server.cli("bob", ["history", room])).filter(({ type }) => type === "message").map(({ body }) => body);
+const history = (room: string) => server.history("bob", room);
 const pending = (page: typeof alice) => page.locator(".pending .markdown").allInnerTexts();
 
 test("a restart in mid-conversation loses and repeats nothing", async () => {
@@ -70,7 +70,7 @@ test("messages typed offline in two tabs survive a reload, and are sent once and
   for (const page of [alice, otherTab, bob]) {
     await page.evaluate(() => dispatchEvent(new Event("online")));
     await eventually(() => texts(page), all);
-    assert.deepEqual(await pending(page), []);
+    await eventually(() => pending(page), []);
   }
   assert.deepEqual(await history(room), all);
   await otherTab.close();
@@ -119,7 +119,7 @@ test("a message that the disk has no space for stays in the composer", async () 
     };
   }`);
   await say(alice, "precious");
-  await alice.getByRole("alert").getByText("could not store the message").waitFor();
+  await refusal(alice, "could not store the message");
   assert.equal(await composer(alice).inputValue(), "precious");
   await composer(alice).press("Enter");
   await eventually(() => history(room), ["precious"]);
@@ -212,8 +212,7 @@ test("no message is kept in the browser, and signing out or revocation erases th
     await eventually(async () => (await stored(page)).match(/\w+ secret/g), ["drafted secret"]);
   }
 
-  await choose(alice, /^Account of/, "Sign out");
-  await press(alice.getByRole("dialog"), "Sign out");
+  await signOut(alice);
   await connected(bob);
   const browser = (await server.cli("bob", ["device", "list"])).find(({ kind }) => kind === "browser");
   await server.cli("bob", ["device", "revoke", browser.harness_id]);

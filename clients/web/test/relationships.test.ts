@@ -4,32 +4,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { arrange } from "../src/relationships/graph.ts";
-import { connected, eventually, gone, inspect, openApproval, press, startDemo } from "./rig/index.ts";
+import { approve, confirm, dialog, eventually, gone, inspect, press, startDemo, visit } from "./rig/index.ts";
 
 // Alice administers the domain, and Carol audits it.
 const { server, signIn } = await startDemo("alice", "bob", "carol");
 await server.cli("alice", ["admin", "roles", "carol", "auditor"]);
 const room = await server.room("general", "alice", "bob", "carol");
 const [alice, bob] = [await signIn("alice"), await signIn("bob")];
-
-const dialog = (page: Page) => page.getByRole("dialog");
-
-async function confirm(page: Page, button: string) {
-  await press(dialog(page), button);
-  await gone(dialog(page));
-}
-
-async function approve(page: Page) {
-  const tab = await openApproval(page);
-  await press(tab, "Approve");
-  await eventually(() => dialog(page).count(), 0);
-  await tab.close();
-}
-
-async function open(page: Page, path: string) {
-  await page.goto(path);
-  await connected(page);
-}
 
 test("the picture gives everyone a place of their own, also in a circle", () => {
   const { places } = arrange(["ab", "ac", "bc", "xy", "yx"].map(([from = "", to = ""]) => ({ from, to })));
@@ -39,7 +20,7 @@ test("the picture gives everyone a place of their own, also in a circle", () => 
 
 test("a relationship is proposed, accepted with a passkey, renewed and left", async () => {
   await server.cli("bob", ["relationship", "propose", "carol", "--type", "review", "--resource", "repo:api/*"]);
-  await open(alice, "/settings/relationships");
+  await visit(alice, "/settings/relationships");
   await press(alice, "Propose");
   await dialog(alice).getByRole("combobox", { name: "Who takes the tasks" }).fill("bob");
   await dialog(alice).getByRole("option", { name: /@bob/ }).click();
@@ -48,10 +29,11 @@ test("a relationship is proposed, accepted with a passkey, renewed and left", as
   await confirm(alice, "Propose");
 
   const card = (page: Page) => page.locator(".relationships").getByRole("listitem", { name: "@alice supervises @bob" });
-  await open(bob, "/settings/relationships");
+  await visit(bob, "/settings/relationships");
   await card(bob).getByText("10 tasks at a time: review, triage").waitFor();
   await press(card(bob), "Accept");
   await approve(bob);
+  await gone(dialog(bob));
   await press(card(alice), "Renew");
   await dialog(alice).getByLabel("Tasks at a time").fill("3");
   await confirm(alice, "Propose");
@@ -66,8 +48,8 @@ test("a relationship is proposed, accepted with a passkey, renewed and left", as
 });
 
 test("breaking the glass is announced, approved by two, used and reviewed", async () => {
-  await open(alice, "/");
-  await open(bob, "/settings/elevations");
+  await visit(alice, "/");
+  await visit(bob, "/settings/elevations");
   await press(bob, "Ask");
   await dialog(bob).getByRole("combobox", { name: "Action" }).selectOption("room.archive");
   await dialog(bob).getByRole("combobox", { name: "Room" }).selectOption(room);
@@ -82,6 +64,7 @@ test("breaking the glass is announced, approved by two, used and reviewed", asyn
   await alice.getByRole("link", { name: "See elevations" }).click();
   await press(alice, "Approve");
   await approve(alice);
+  await gone(dialog(alice));
   const [{ elevation_id }] = await server.cli("carol", ["elevation", "list"]);
   await server.cli("carol", ["elevation", "approve", elevation_id]);
   await alice.getByText("The glass was broken for @bob").waitFor();
@@ -98,6 +81,7 @@ test("breaking the glass is announced, approved by two, used and reviewed", asyn
   await dialog(alice).getByLabel("Note").fill("The keys were real");
   await press(dialog(alice), "Record the review");
   await approve(alice);
+  await gone(dialog(alice));
   await alice.getByText("Justified, says @alice: The keys were real").waitFor();
   await gone(alice.getByText("The glass was broken"));
 });

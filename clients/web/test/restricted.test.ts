@@ -3,15 +3,9 @@
 import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { eventually, gone, inspect, message, openRoom, say, startDemo, texts } from "./rig/index.ts";
-import { createRoom } from "./rig/sealed.ts";
+import { createRoom, eventually, gone, inspect, message, openRoom, say, startDemo, texts } from "./rig/index.ts";
 
 const { server, signIn } = await startDemo("alice", "bob", "carol");
-
-async function readBy(name: string, room: string) {
-  const events = await server.cli(name, ["history", room]);
-  return events.filter(({ type }) => type === "message").map(({ body }) => body);
-}
 
 test("a new browser reads its person's history, and waits out an enclave that has lost its key", async () => {
   const alice = await signIn("alice");
@@ -23,7 +17,7 @@ test("a new browser reads its person's history, and waits out an enclave that ha
   await say(alice, "from the browser");
   await message(alice, "from the browser").waitFor();
   const shared = ["from the terminal", "from the browser"];
-  await eventually(() => readBy("bob", room), shared);
+  await eventually(() => server.history("bob", room), shared);
 
   const bob = await signIn("bob");
   await openRoom(bob, room);
@@ -42,5 +36,5 @@ test("a new browser reads its person's history, and waits out an enclave that ha
   renameSync(`${key}.away`, key);
   await eventually(() => texts(bob), [...shared, "under the next key"]);
   await gone(held);
-  await eventually(() => readBy("carol", room), ["under the next key"]);
+  await eventually(() => server.history("carol", room), ["under the next key"]);
 });

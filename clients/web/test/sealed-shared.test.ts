@@ -1,25 +1,31 @@
 // One sealed room across two domains, with browsers, the command line and an agent in it.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { eventually, faults, gone, inspect, launch, message, openRoom, press, say, signIn, texts } from "./rig/index.ts";
+import {
+  askAs,
+  createRoom,
+  dialog,
+  eventually,
+  gone,
+  inspect,
+  message,
+  messageList,
+  openRoom,
+  press,
+  refusal,
+  say,
+  signIn,
+  startBrowser,
+  texts,
+} from "./rig/index.ts";
 import { startPartners } from "./rig/partners.ts";
-import { askAs, createRoom, keysPanel, published, tap } from "./rig/sealed.ts";
+import { CODENAME_HARNESS, keysPanel, published, tap } from "./rig/sealed.ts";
 
 const CANARY = "zqxcanaryword";
 
-/** It answers with a word that it can only have read in the room. */
-const HARNESS = `#!/bin/bash
-read -r turn
-[[ $turn =~ codename-([a-z]+) ]] && echo "{\\"body\\": \\"I read \${BASH_REMATCH[1]}\\"}"
-`;
-
-const browser = await launch();
-after(() => browser.close());
-afterEach(() => assert.deepEqual(faults.splice(0), []));
+const browser = await startBrowser();
 const [a, b] = await startPartners("alice", "bob,dana");
 
 // Alice owns the room and the agent. Bob is at the command line, and Dana in a browser.
@@ -28,8 +34,8 @@ const taps = [alice, dana].map((page) => tap(page.context()));
 await Promise.all([alice.reload(), dana.reload()]);
 let room = "";
 
-const bobReads = async () => (await b.cli("bob", ["history", room])).filter(({ type }) => type === "message").map(({ body }) => body);
-const line = (page: Page, text: string | RegExp) => page.getByRole("region", { name: "Messages" }).getByText(text).first().waitFor();
+const bobReads = () => b.history("bob", room);
+const line = (page: Page, text: string | RegExp) => messageList(page).getByText(text).first().waitFor();
 
 test("browsers and the command line in two domains read one another", async () => {
   for (const page of [alice, dana]) await published(page);
@@ -49,9 +55,7 @@ test("browsers and the command line in two domains read one another", async () =
 });
 
 test("an agent joins only once the owner admits its provider, and everyone is shown it", async () => {
-  const harness = join(a.folder, "harness");
-  writeFileSync(harness, HARNESS, { mode: 0o700 });
-  await a.cli("alice", ["agent", "add", "scribe", "--harness", "exec", "--", harness]);
+  await a.addAgent("alice", "scribe", CODENAME_HARNESS);
   const allow = () => a.cli("alice", ["agent", "allow", "scribe", "--room", room]);
   await assert.rejects(allow(), ({ stdout, stderr }) => /people only/.test(stdout + stderr));
 
@@ -61,12 +65,12 @@ test("an agent joins only once the owner admits its provider, and everyone is sh
   await alice.getByRole("radio", { name: "named providers" }).check();
   await alice.getByLabel("Providers", { exact: true }).fill("https://api.example.com/v1");
   await press(alice, "Save");
-  await alice.getByRole("alert").getByText("is not a provider").waitFor();
+  await refusal(alice, "is not a provider");
   await alice.getByLabel("Providers", { exact: true }).fill(" API.example.com, ");
   await alice.getByLabel("Local models too").check();
   await inspect(alice, "sealed-agent-rule");
   await press(alice, "Save");
-  await gone(alice.getByRole("dialog"));
+  await gone(dialog(alice));
   await line(dana, "allowed agents that use api.example.com or a model on its own machine");
 
   await allow();

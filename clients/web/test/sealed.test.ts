@@ -4,13 +4,17 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import {
+  askAs,
   choose,
   composer,
   counts,
+  createRoom,
+  dialog,
   eventually,
   gone,
   inspect,
   message,
+  messageList,
   notices,
   openRoom,
   preferNotices,
@@ -21,7 +25,7 @@ import {
   stored,
   texts,
 } from "./rig/index.ts";
-import { askAs, createRoom, holds, keysIn, keysPanel, published, tap } from "./rig/sealed.ts";
+import { holds, keysIn, keysPanel, published, tap } from "./rig/sealed.ts";
 
 /** Nearly everything that is said, drafted or searched for in an encrypted room here has it. */
 const CANARY = "zqxcanaryword";
@@ -36,7 +40,6 @@ const managed = await server.room("lobby", "alice", "bob");
 let room = "";
 
 const said = (text: string) => `${text} ${CANARY}`;
-const main = (page: Page) => page.getByRole("region", { name: "Messages" });
 const results = (page: Page) => texts(page.getByRole("list", { name: "Results" }));
 
 const draftsOnDisk = (page: Page) => keysIn(page, "drafts").then((ids) => ids.length);
@@ -68,7 +71,7 @@ test("someone who is added while away reads all that was said since", async () =
   await roomLink(bob, "merger").click();
   await eventually(() => texts(bob), [said("@bob the price is agreed")]);
   await eventually(() => counts(bob, "merger"), []);
-  await main(alice)
+  await messageList(alice)
     .getByText(/Reading from here: bob@/)
     .waitFor();
 });
@@ -91,7 +94,7 @@ test("threads, quotes, edits, reactions, pins and deletion work, live and after 
   await message(bob, "sign on Friday").press("e");
   await bob.getByRole("textbox", { name: "Edit the message" }).fill(said("sign on Monday"));
   await bob.keyboard.press("Enter");
-  const edited = message(main(alice), "sign on Monday");
+  const edited = message(messageList(alice), "sign on Monday");
   await edited.focus();
   await press(edited, "React with 👍");
   await bob.getByRole("button", { name: "👍 1" }).waitFor();
@@ -104,8 +107,8 @@ test("threads, quotes, edits, reactions, pins and deletion work, live and after 
   await exchange(bob, alice, "good news");
   await exchange(bob, alice, "a mistake");
   await message(bob, "a mistake").press("Delete");
-  await press(bob.getByRole("dialog"), "Delete");
-  await main(alice).getByText("This message was deleted.").waitFor();
+  await press(dialog(bob), "Delete");
+  await messageList(alice).getByText("This message was deleted.").waitFor();
   await inspect(alice, "sealed-room");
 
   await openRoom(bob, room);
@@ -174,7 +177,7 @@ test("a mention is counted and announced, without its words", async () => {
   await eventually(() => counts(bob, "merger"), ["1 mention", "2 unread"]);
   await eventually(() => notices(bob), ["Alice (@alice): Sent an encrypted message."]);
   await message(alice, "@bob look").press("Delete");
-  await press(alice.getByRole("dialog"), "Delete");
+  await press(dialog(alice), "Delete");
   await eventually(() => counts(bob, "merger"), ["1 unread"]);
   await eventually(() => notices(bob), []);
 });
@@ -245,11 +248,11 @@ test("a new device reads from when it signs in, and gets the rest from the old o
   await eventually(() => results(laptop), [said("sign on Monday")]);
 
   await choose(laptop, /^Account of/, "Sign out");
-  await laptop.getByRole("dialog").getByText("sealed rooms").waitFor();
-  await press(laptop.getByRole("dialog"), "Sign out");
+  await dialog(laptop).getByText("sealed rooms").waitFor();
+  await press(dialog(laptop), "Sign out");
   await laptop.waitForURL(/signin/);
   await exchange(alice, alice, "after it signed out");
-  await main(alice)
+  await messageList(alice)
     .getByText(/No longer reading: bob@/)
     .waitFor();
 });

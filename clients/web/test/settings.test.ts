@@ -6,7 +6,24 @@ import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { MARKUP, OVERRIDE, staysText } from "./rig/hostile.ts";
-import { choose, composer, eventually, gone, inspect, message, newDevice, openRoom, press, roomLink, startDemo } from "./rig/index.ts";
+import {
+  approvalLink,
+  choose,
+  composer,
+  confirm,
+  dialog,
+  eventually,
+  gone,
+  inspect,
+  message,
+  newDevice,
+  openRoom,
+  openTab,
+  press,
+  refusal,
+  roomLink,
+  startDemo,
+} from "./rig/index.ts";
 import { Passkeys } from "./rig/passkeys.ts";
 
 const { server, browser, signIn } = await startDemo("alice", "bob", "carol");
@@ -20,15 +37,8 @@ const [invitation] = await server.cli("alice", ["admin", "invite", "dana@example
 await first.redeem(dana, invitation.url, { "Your name": "Dana", Handle: "dana" });
 const room = await server.room("design", "alice", "bob", "dana");
 
-const tab = (page: Page, name: string) =>
-  page
-    .getByRole("navigation", { name: /sections$/ })
-    .getByRole("link", { name })
-    .click();
 const rows = (page: Page) => page.locator(".rows > li:visible");
 const row = (page: Page, text: string) => rows(page).filter({ hasText: text });
-const dialog = (page: Page) => page.getByRole("dialog");
-const refusal = (page: Page, text: string) => page.getByRole("alert").getByText(text).waitFor();
 const shown = async (): Promise<Record<string, string>> => (await server.cli("alice", ["room", "show", room]))[0];
 
 async function offered(page: Page, handle: string) {
@@ -39,11 +49,10 @@ async function offered(page: Page, handle: string) {
   return items;
 }
 
-async function confirm(page: Page, button: string) {
+async function inspectAndConfirm(page: Page, button: string) {
   await dialog(page).waitFor();
   await inspect(page, `settings-confirm-${button.split(" ")[0]?.toLowerCase()}`);
-  await press(dialog(page), button);
-  await gone(dialog(page));
+  await confirm(page, button);
 }
 
 test("a display name is changed by keyboard, and a refused one is kept with the reason", async () => {
@@ -60,7 +69,7 @@ test("a display name is changed by keyboard, and a refused one is kept with the 
   await bob.goto(`/rooms/${room}/settings/members`);
   await staysText(bob, bob.getByRole("main"));
 
-  await tab(dana, "Preferences");
+  await openTab(dana, "Preferences");
   await inspect(dana, "settings-preferences");
   await dana.getByLabel("Dark").check();
   await dana.locator('html[data-theme="dark"]').waitFor();
@@ -68,7 +77,7 @@ test("a display name is changed by keyboard, and a refused one is kept with the 
 });
 
 test("adding a passkey waits for approval, and can be asked for again after declining", async () => {
-  await tab(dana, "Passkeys");
+  await openTab(dana, "Passkeys");
   await dana.getByText("This is your only passkey").waitFor();
   await press(dana, "Add a passkey");
   await dialog(dana).getByText("Make a link that adds a passkey").first().waitFor();
@@ -96,7 +105,7 @@ test("adding a passkey waits for approval, and can be asked for again after decl
 test("the inbox of another device shows the exact transaction, and declines or approves it", async () => {
   const removeFirst = () => rows(dana).first().getByRole("button", { name: "Remove" }).click();
   await removeFirst();
-  const url = await dana.getByRole("link", { name: "Review and approve" }).getAttribute("href");
+  const url = await approvalLink(dana).getAttribute("href");
   const viewed = await dana.request.post("/v1/transactions/view", { data: { ticket: url?.split("#")[1] } });
   const { transaction } = await viewed.json();
   assert.match(transaction, /Remove your passkey/);
@@ -126,12 +135,12 @@ test("an approval that has expired ends the wait, and says so", async () => {
 });
 
 test("this device is marked, and revoking another signs it out", async () => {
-  await tab(dana, "Devices");
+  await openTab(dana, "Devices");
   await row(dana, "This device").getByRole("button", { name: "Sign out" }).waitFor();
   await dana.getByText("cannot check where a device keeps its key").waitFor();
   await inspect(dana, "settings-devices");
   await dana.getByRole("button", { name: /^Revoke/ }).click();
-  await confirm(dana, "Revoke");
+  await inspectAndConfirm(dana, "Revoke");
   await danasPhone.waitForURL(/signin/);
   await dana.getByText("1 revoked device").waitFor();
   assert.equal(await rows(dana).count(), 1);
@@ -155,7 +164,7 @@ test("an owner edits a room's settings, which a member can only read", async () 
   assert.deepEqual([visibility, history, Date.parse(String(expires_at))], ["open", "shared", Date.parse("2099-01-01T10:00")]);
   await inspect(alice, "room-settings");
 
-  await tab(bob, "General");
+  await openTab(bob, "General");
   await bob.getByText("1 Jan 2099, 10:00").waitFor();
   await staysText(bob, bob.getByRole("main"));
   assert.equal(await bob.getByRole("main").locator("input, button").count(), 0);
@@ -164,19 +173,19 @@ test("an owner edits a room's settings, which a member can only read", async () 
   await press(alice, "Save changes");
   await gone(bob.getByText("1 Jan 2099"));
   await inspect(bob, "room-settings-member");
-  await tab(bob, "Governance");
+  await openTab(bob, "Governance");
   await bob.locator(".facts").getByText("@alice").waitFor();
   await inspect(bob, "room-governance");
 });
 
 test("each role is offered only what it may do to members", async () => {
   await server.send("alice", room, "said to all");
-  await tab(alice, "Members");
-  await tab(bob, "Members");
+  await openTab(alice, "Members");
+  await openTab(bob, "Members");
   await press(bob, "Invite");
   await bob.getByRole("combobox").fill("carol");
   await bob.getByRole("option", { name: "@carol" }).click();
-  await confirm(bob, "Send invitations");
+  await inspectAndConfirm(bob, "Send invitations");
   await row(bob, "@carol").getByText("invited").waitFor();
   assert.equal(await bob.getByRole("button", { name: /^Manage/ }).count(), 0);
   const carol = await signIn("carol");
@@ -190,14 +199,14 @@ test("each role is offered only what it may do to members", async () => {
   assert.deepEqual(await offered(bob, "dana"), ["Remove", "Ban"]);
   assert.equal(await bob.getByRole("button", { name: "Manage @alice" }).count(), 0);
   await choose(bob, "Manage @carol", "Ban");
-  await confirm(bob, "Ban");
+  await inspectAndConfirm(bob, "Ban");
   await carol.getByText("You cannot see this room").waitFor();
   await row(alice, "@carol").getByText("banned").waitFor();
   await inspect(alice, "room-members");
   await choose(alice, "Manage @carol", "Lift the ban");
   await gone(row(bob, "@carol"));
   await choose(bob, "Manage @dana", "Remove");
-  await confirm(bob, "Remove");
+  await inspectAndConfirm(bob, "Remove");
   await gone(roomLink(dana, "design-team"));
 
   await choose(alice, "Manage @alice", "Make member");
@@ -208,9 +217,9 @@ test("each role is offered only what it may do to members", async () => {
 
 test("an owner archives, unarchives and deletes a room", async () => {
   await openRoom(bob, room);
-  await tab(alice, "General");
+  await openTab(alice, "General");
   await press(alice, "Archive");
-  await confirm(alice, "Archive");
+  await inspectAndConfirm(alice, "Archive");
   await gone(composer(bob));
   await press(alice, "Unarchive");
   await composer(bob).waitFor();
@@ -220,7 +229,7 @@ test("an owner archives, unarchives and deletes a room", async () => {
   await alice.keyboard.press("Enter");
   await refusal(alice, "Type the word");
   await dialog(alice).getByRole("textbox").fill("delete");
-  await confirm(alice, "Delete for everyone");
+  await inspectAndConfirm(alice, "Delete for everyone");
   await bob.getByText("You cannot see this room").waitFor();
   await gone(roomLink(alice, "design-team"));
 });

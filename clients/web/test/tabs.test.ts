@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import {
-  choose,
   composer,
   connected,
   eventually,
@@ -12,8 +11,8 @@ import {
   notices,
   openRoom,
   preferNotices,
-  press,
   say,
+  signOut,
   startDemo,
   stored,
 } from "./rig/index.ts";
@@ -33,7 +32,7 @@ test("every tab shows the same draft, and none keeps it once it is sent", async 
   await eventually(() => composer(first).inputValue(), "begun here, ended there");
   await composer(first).press("Enter");
   await message(second, "begun here, ended there").waitFor();
-  assert.equal(await composer(second).inputValue(), "");
+  await eventually(() => composer(second).inputValue(), "");
   await first.context().close();
 });
 
@@ -79,9 +78,7 @@ test("the next person inherits no notification, no choice of previews and no dem
   await aliceIsGone();
 
   const bobIsGone = await leaveTraces("alice", "bob");
-  await choose(page, /^Account of/, "Sign out");
-  await press(page.getByRole("dialog"), "Sign out");
-  await page.waitForURL(/\/signin/);
+  await signOut(page);
   await bobIsGone();
   await page.goto("/approve#ticket");
   await page.waitForURL("/approve?passkey#ticket");

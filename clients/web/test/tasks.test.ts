@@ -1,28 +1,33 @@
 // Tasks between people and agents, in one domain and with a partner.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { after, afterEach, test } from "node:test";
+import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { MARKUP, staysText } from "./rig/hostile.ts";
-import { choose, eventually, faults, gone, inspect, launch, openRoom, press, roomLink, signIn } from "./rig/index.ts";
+import {
+  askAs,
+  choose,
+  confirm,
+  createRoom,
+  dialog,
+  eventually,
+  gone,
+  inspect,
+  messageList,
+  openRoom,
+  press,
+  roomLink,
+  signIn,
+  startBrowser,
+} from "./rig/index.ts";
 import { startPartners } from "./rig/partners.ts";
-import { askAs, createRoom, published } from "./rig/sealed.ts";
+import { CODENAME_HARNESS, published } from "./rig/sealed.ts";
 
-const HARNESS = `#!/bin/bash
-read -r turn
-[[ $turn =~ codename-([a-z]+) ]] && echo "{\\"body\\": \\"I reviewed \${BASH_REMATCH[1]}\\"}"
-`;
-
-const browser = await launch();
-after(() => browser.close());
-afterEach(() => assert.deepEqual(faults.splice(0), []));
+const browser = await startBrowser();
 const [a, b] = await startPartners("alice,carol", "bob,dana");
 const [alice, carol, bob] = await Promise.all([signIn(browser, a, "alice"), signIn(browser, a, "carol"), signIn(browser, b, "bob")]);
 const room = await a.room("launch", "alice", "carol");
 
-const dialog = (page: Page) => page.getByRole("dialog");
 const recipients = (page: Page) => page.getByRole("list", { name: "Recipients" });
 const stands = (page: Page, state: string) => recipients(page).getByText(state, { exact: true }).waitFor();
 const timeline = (page: Page) => page.getByRole("list", { name: "Timeline" });
@@ -30,15 +35,6 @@ const deeds = async (page: Page) => (await page.locator(".task-deed").allTextCon
 const inbox = (page: Page, group: string) => page.getByRole("list", { name: group });
 const waiting = (page: Page, count: number) =>
   eventually(() => roomLink(page, "Tasks").locator(".count").allTextContents(), count ? [String(count)] : []);
-
-async function confirm(page: Page, button: string, texts: Record<string, string> = {}) {
-  for (const [label, text] of Object.entries(texts))
-    await dialog(page)
-      .getByLabel(new RegExp(`^${label}`))
-      .fill(text);
-  await press(dialog(page), button);
-  await gone(dialog(page));
-}
 
 /** Assigns from the command line, and returns the task's ID. */
 const assigned = async (...args: string[]): Promise<string> => (await a.cli("alice", ["task", "assign", ...args]))[0].task_id;
@@ -180,7 +176,7 @@ test("a meeting's action item becomes a task, and shows its state", async () => 
   await a.cli("carol", ["room", "join", room_id]);
   await a.cli("alice", ["meeting", "action", room_id, "Book the hall", "--for", "carol"]);
   await openRoom(alice, room_id);
-  const item = alice.getByRole("region", { name: "Messages" }).locator(".action-item");
+  const item = messageList(alice).locator(".action-item");
   await press(item, "Make it a task");
   await confirm(alice, "Assign");
   await item.getByText("Needs approval").waitFor();
@@ -216,9 +212,7 @@ test("in a sealed room at a partner, browsers and the command line read one anot
 });
 
 test("a task for a partner's agent that is offline has one result and its timeline after both sides restart", async () => {
-  const harness = join(b.folder, "harness");
-  writeFileSync(harness, HARNESS, { mode: 0o700 });
-  await b.cli("bob", ["agent", "add", "aide", "--harness", "exec", "--", harness]);
+  await b.addAgent("bob", "aide", CODENAME_HARNESS);
   await alice.goto("/tasks");
   await press(alice, "Assign a task");
   await dialog(alice).getByRole("combobox", { name: "To" }).fill("bob/aide@b.test");
@@ -237,7 +231,7 @@ test("a task for a partner's agent that is offline has one result and its timeli
   await alice.reload();
   await stands(alice, "Completed");
   await press(alice, "Open");
-  await eventually(() => alice.locator(".task-result").allInnerTexts(), ["I reviewed heron"]);
+  await eventually(() => alice.locator(".task-result").allInnerTexts(), ["I read heron"]);
   await eventually(
     () => deeds(alice),
     [
@@ -265,7 +259,7 @@ test("a task along a relationship is on hold until the agent has a standing gran
   await press(tasks, "Allow tasks");
   await inspect(bob, "task-allow");
   await confirm(bob, "Allow", { "Only of these types": "general" });
-  assert.equal((await b.cli("dana", ["task", "wait", task_id]))[0].result.body, "I reviewed ibis");
+  assert.equal((await b.cli("dana", ["task", "wait", task_id]))[0].result.body, "I read ibis");
   await tasks.getByText("general").waitFor();
   await inspect(bob, "task-grant");
   await press(tasks, "Revoke");

@@ -55,10 +55,17 @@ export const connected = (page: Page) => page.locator('[data-connection="online"
 export async function addAuthenticator(page: Page) {
   const session = await page.context().newCDPSession(page);
   await session.send("WebAuthn.enable");
-  await session.send("WebAuthn.addVirtualAuthenticator", {
+  const authenticator = await session.send("WebAuthn.addVirtualAuthenticator", {
     options: { protocol: "ctap2", transport: "internal", hasResidentKey: true, hasUserVerification: true, isUserVerified: true },
   });
+  return { session, authenticator };
 }
+
+/** Calls the API as a page's device, past the client, so the answer is what the server sent. */
+export const askAs = <T>(page: Page, method: string, path: string, body?: object) =>
+  page.evaluate<T>(
+    `import("/pages/device.js").then(({ request }) => request(...${JSON.stringify([method, path, ...(body ? [body] : [])])}))`,
+  );
 
 /** Waits until `read` returns what is expected. */
 export async function eventually<T>(read: () => Promise<T> | T, expected: T) {

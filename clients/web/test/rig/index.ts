@@ -4,28 +4,52 @@ import assert from "node:assert/strict";
 import { after, afterEach } from "node:test";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { connected, faults, launch, signIn } from "./browser.ts";
-import { Server } from "./server.ts";
+import { choose, confirm, dialog, pageOf, press } from "./controls.ts";
+import { demo, Server } from "./server.ts";
 
 export * from "./browser.ts";
+export * from "./controls.ts";
 
-/** Starts a server and a browser for one file's tests, each of which fails if a page had a fault. */
-export async function startRig(command: string[]) {
-  const server = new Server(command);
+/** Starts a browser for one file's tests, each of which fails if a page had a fault. */
+export async function startBrowser() {
   const browser = await launch();
-  const close = () => browser.close().then(() => server.close());
-  await server.start().catch((error) => close().then(() => Promise.reject(error)));
-  after(close);
+  after(() => browser.close());
   afterEach(() => assert.deepEqual(faults.splice(0), []));
+  return browser;
+}
+
+/** Starts a server and a browser for one file's tests. */
+export async function startRig(server: Server) {
+  const browser = await startBrowser();
+  after(() => server.close());
+  // No hook runs if a file fails before its first test.
+  await server.start().catch((error) => Promise.all([browser.close(), server.close()]).then(() => Promise.reject(error)));
   return { server, browser, signIn: (name: string, options?: BrowserContextOptions) => signIn(browser, server, name, options) };
 }
 
 /** The first person administers the domain. */
-export const startDemo = (...people: string[]) => startRig(["demo", "--empty", "--people", people.join(",")]);
+export const startDemo = (...people: string[]) => startRig(new Server(demo(people.join(","))));
+
+export async function visit(page: Page, path: string) {
+  await page.goto(path);
+  await connected(page);
+}
+
+export const messageList = (page: Page) => page.getByRole("region", { name: "Messages" });
 
 export async function openRoom(page: Page, roomId: string) {
-  await page.goto(`/rooms/${roomId}`);
-  await connected(page);
-  await page.getByRole("region", { name: "Messages" }).waitFor();
+  await visit(page, `/rooms/${roomId}`);
+  await messageList(page).waitFor();
+}
+
+/** Creates a room by the dialog, and returns its ID. */
+export async function createRoom(page: Page, name: string, protection?: "Sealed" | "Restricted") {
+  await press(page, "New room");
+  await dialog(page).getByLabel("Name", { exact: true }).fill(name);
+  if (protection) await page.getByRole("radio", { name: new RegExp(`^${protection}`) }).check();
+  await confirm(page, "Create room");
+  await page.getByRole("heading", { level: 1, name }).waitFor();
+  return new URL(page.url()).pathname.slice("/rooms/".length);
 }
 
 export const composer = (scope: Page | Locator) => scope.getByRole("textbox", { name: /^(Message|Reply)/ }).first();
@@ -38,24 +62,10 @@ export async function say(scope: Page | Locator, text: string) {
 
 /** A message that the server has accepted. */
 export const message = (scope: Page | Locator, text: string | RegExp) =>
-  scope.locator(".message:not(.pending)").filter({ has: ("page" in scope ? scope.page() : scope).locator(".markdown", { hasText: text }) });
+  scope.locator(".message:not(.pending)").filter({ has: pageOf(scope).locator(".markdown", { hasText: text }) });
 
 /** The texts of the accepted messages on screen, in order. */
 export const texts = (scope: Page | Locator) => scope.locator(".message:not(.pending) .markdown").allInnerTexts();
-
-export const press = (scope: Page | Locator, name: string | RegExp) => scope.getByRole("button", { name, exact: true }).click();
-
-/** Chooses an item of the menu that a button opens. */
-export async function choose(scope: Page | Locator, menu: string | RegExp, item: string) {
-  await press(scope, menu);
-  await scope.getByRole("menuitem", { name: item, exact: true }).click();
-}
-
-/** Follows the link to a pending approval, and returns the tab that opens. */
-export async function openApproval(page: Page) {
-  const [tab] = await Promise.all([page.context().waitForEvent("page"), page.getByRole("link", { name: "Review and approve" }).click()]);
-  return tab;
-}
 
 export async function actOn(message: Locator, item: string) {
   await message.hover();
@@ -86,4 +96,10 @@ export async function preferNotices(page: Page, label: RegExp) {
   await page.getByRole("radio", { name: label }).click();
   await page.getByRole("radio", { name: label, checked: true }).waitFor();
   await press(page, "Close");
+}
+
+export async function signOut(page: Page) {
+  await choose(page, /^Account of/, "Sign out");
+  await press(dialog(page), "Sign out");
+  await page.waitForURL(/\/signin/);
 }

@@ -2,14 +2,18 @@
 
 import { join } from "node:path";
 import { after } from "node:test";
-import { Server } from "./server.ts";
+import { demo, Server } from "./server.ts";
 
-/** Starts a.test and b.test for one file's tests. Each takes a list of people with commas, of whom the first administers it. */
-export async function startPartners(here: string, there: string) {
-  const demo = (domain: string, people: string) => new Server(["demo", "--empty", "--domain", domain, "--people", people]);
-  const [a, b] = [demo("a.test", here), demo("b.test", there)];
+/** Starts a.test and b.test for one file's tests. Each takes a list of people, as `demo` does. */
+export async function startDomains(here: string, there: string) {
+  const [a, b] = [new Server(demo(here, "--domain", "a.test")), new Server(demo(there, "--domain", "b.test"))];
   after(() => Promise.all([a.close(), b.close()]));
-  await Promise.all([a.start(), b.start()]);
+  return Promise.all([a.start(), b.start()]);
+}
+
+/** Starts the two domains, and links them. */
+export async function startPartners(here: string, there: string) {
+  const [a, b] = await startDomains(here, there);
   const [[ours = ""], [theirs = ""]] = [here.split(","), there.split(",")];
   for (const [from, sender, to, receiver] of [
     [a, ours, b, theirs],

@@ -1,7 +1,8 @@
 // Passkeys that follow their person into new tabs, as real ones do. A virtual authenticator belongs to one tab.
 
 import type { Locator, Page } from "playwright-core";
-import { connected, inspect } from "./browser.ts";
+import { addAuthenticator, connected, inspect } from "./browser.ts";
+import { approvalLink, followInTab } from "./controls.ts";
 
 type Credential = { credentialId: string; isResidentCredential: boolean; privateKey: string; signCount: number };
 
@@ -10,11 +11,7 @@ export class Passkeys {
 
   /** Runs a ceremony in a tab whose authenticator holds these passkeys, and keeps what it leaves there. */
   async use(page: Page, ceremony: () => Promise<unknown>) {
-    const session = await page.context().newCDPSession(page);
-    await session.send("WebAuthn.enable");
-    const authenticator = await session.send("WebAuthn.addVirtualAuthenticator", {
-      options: { protocol: "ctap2", transport: "internal", hasResidentKey: true, hasUserVerification: true, isUserVerified: true },
-    });
+    const { session, authenticator } = await addAuthenticator(page);
     for (const credential of this.credentials) await session.send("WebAuthn.addCredential", { ...authenticator, credential });
     await ceremony();
     this.credentials = (await session.send("WebAuthn.getCredentials", authenticator)).credentials;
@@ -23,7 +20,7 @@ export class Passkeys {
 
   /** Follows a link into a new tab, presses a button there, and closes the tab once it shows `outcome`. With a `screen`, inspects it. */
   async answer(link: Locator, button: string, outcome: string, screen?: string) {
-    const [tab] = await Promise.all([link.page().context().waitForEvent("page"), link.click()]);
+    const tab = await followInTab(link);
     await this.use(tab, async () => {
       await tab.getByRole("button", { name: button }).waitFor();
       if (screen) await inspect(tab, screen);
@@ -34,7 +31,7 @@ export class Passkeys {
   }
 
   approve(scope: Page | Locator) {
-    return this.answer(scope.getByRole("link", { name: "Review and approve" }), "Approve with a passkey", "Approved");
+    return this.answer(approvalLink(scope), "Approve with a passkey", "Approved");
   }
 
   /** Redeems a sign-up or recovery link, which also signs the browser in. */

@@ -1,31 +1,19 @@
-// What the tests of encrypted rooms share: making one, and looking for words where they must not be.
+// What the tests of encrypted rooms share, such as looking for words where they must not be.
 
 import type { BrowserContext, Page } from "playwright-core";
-import { eventually, gone } from "./browser.ts";
-import { press } from "./index.ts";
+import { askAs, eventually } from "./browser.ts";
 
-/** Calls the API as a page's device, past the client, so the answer is what the server sent. */
-export const askAs = <T>(page: Page, method: string, path: string, body?: object) =>
-  page.evaluate<T>(
-    `import("/pages/device.js").then(({ request }) => request(...${JSON.stringify([method, path, ...(body ? [body] : [])])}))`,
-  );
+/** The script of an agent that answers with a word that it can only have read in the room. */
+export const CODENAME_HARNESS = `#!/bin/bash
+read -r turn
+[[ $turn =~ codename-([a-z]+) ]] && echo "{\\"body\\": \\"I read \${BASH_REMATCH[1]}\\"}"
+`;
 
 /** Waits until the server can offer a browser to sealed rooms, and returns its device's ID. */
 export async function published(page: Page, besides?: string) {
   const id = async () => (await askAs<{ device_id?: string }>(page, "GET", "/v1/me/device")).device_id;
   await eventually(async () => ![undefined, besides].includes(await id()), true);
   return id();
-}
-
-/** Creates a room by the dialog, and returns its ID. */
-export async function createRoom(page: Page, name: string, protection: "Sealed" | "Restricted") {
-  await press(page, "New room");
-  await page.getByRole("dialog").getByLabel("Name", { exact: true }).fill(name);
-  await page.getByRole("radio", { name: new RegExp(`^${protection}`) }).check();
-  await press(page, "Create room");
-  await gone(page.getByRole("dialog"));
-  await page.getByRole("heading", { level: 1, name }).waitFor();
-  return new URL(page.url()).pathname.slice("/rooms/".length);
 }
 
 /** The keys of one of the client's object stores. */

@@ -10,6 +10,9 @@ import { promisify } from "node:util";
 
 const binary = resolve(process.env.PARLEY_BINARY ?? "../../bin/parley");
 
+/** The command of an empty demo. `people` has commas, and the first administers the domain. */
+export const demo = (people: string, ...flags: string[]) => ["demo", "--empty", "--people", people, ...flags];
+
 export class Server {
   url = "";
   /** The link that the latest start printed for each person, and for "owner" on a first run. */
@@ -83,6 +86,29 @@ export class Server {
     running.child.stdin?.on("error", () => {}).end(input); // It may have exited already, and its code says how.
     const lines = (await running).stdout.split("\n").filter(Boolean);
     return lines.map((line) => JSON.parse(line));
+  }
+
+  /** Signs a terminal in. `approve` is given the link that it prints, and returns the one-time code. */
+  async login(name: string, flags: string[], approve: (link: string) => Promise<string | null>) {
+    const login = this.run(name, "login", this.url, ...flags);
+    const link = await new Promise<string>((resolve, reject) => {
+      login.catch(reject);
+      if (login.child.stdout) createInterface(login.child.stdout).on("line", (line) => line.includes("/approve") && resolve(line.trim()));
+    });
+    login.child.stdin?.end(`${await approve(link)}\n`);
+    await login;
+  }
+
+  /** Adds an agent whose harness is a shell script. */
+  async addAgent(owner: string, name: string, script: string, flags: string[] = [], input = "") {
+    const harness = join(this.folder, `harness-${name}`);
+    writeFileSync(harness, script, { mode: 0o700 });
+    await this.cli(owner, ["agent", "add", name, "--harness", "exec", ...flags, "--", harness], input);
+  }
+
+  /** The texts of a room's messages, as a person's terminal reads them. */
+  async history(name: string, room: string): Promise<string[]> {
+    return (await this.cli(name, ["history", room])).filter(({ type }) => type === "message").map(({ body }) => body);
   }
 
   /** Creates a private room, adds the others, and returns its ID. */
