@@ -22,20 +22,13 @@ func TestInertTextHasNoControlsAndJSONKeepsItsValue(t *testing.T) {
 		text := hostileText.Draw(t, "text")
 		line := inert(text + "\x9b")
 		require.True(t, utf8.ValidString(line))
-		require.NotContains(t, strings.Map(markControl, line), "\x00")
+		require.False(t, strings.ContainsFunc(line, spec.IsControl))
 
 		data, back := inertJSON(spec.MustEncode(text)), ""
-		require.NotContains(t, strings.Map(markControl, string(data)), "\x00")
+		require.False(t, strings.ContainsFunc(string(data), spec.IsControl))
 		require.NoError(t, json.Unmarshal(data, &back))
 		require.Equal(t, text, back)
 	})
-}
-
-func markControl(r rune) rune {
-	if spec.IsControl(r) {
-		return 0
-	}
-	return r
 }
 
 func TestCutLosesNothingAndFits(t *testing.T) {

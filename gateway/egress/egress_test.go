@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +22,14 @@ import (
 )
 
 const publicIP = "1.2.3.4"
+
+// Go reads its proxy from the environment once, so it is set before any test.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"HTTPS_PROXY": "http://a.example.com:80", "NO_PROXY": "", "no_proxy": ""} {
+		_ = os.Setenv(name, value)
+	}
+	m.Run()
+}
 
 // world is a made-up network. Whatever address the guard dials, the connection goes to the test's own loopback server.
 type world struct {
@@ -160,9 +169,11 @@ func TestAnOperatorOpensPrivateNetworks(t *testing.T) {
 }
 
 func TestTheEnvironmentsProxyIsIgnored(t *testing.T) {
-	t.Setenv("HTTPS_PROXY", "http://a.example.com:80")
+	proxy, err := http.ProxyFromEnvironment(httptest.NewRequestWithContext(t.Context(), "GET", "https://example.com", nil))
+	require.NoError(t, err)
+	require.NotNil(t, proxy, "an ordinary client would use it")
 	w := newWorld(t, echo)
-	_, err := fetch(w.client(egress.Options{}), "GET", "https://example.com")
+	_, err = fetch(w.client(egress.Options{}), "GET", "https://example.com")
 	require.NoError(t, err)
 	require.Equal(t, []string{publicIP + ":443"}, w.dialled)
 }

@@ -16,7 +16,7 @@ import (
 // It stops short of Load, which would read whatever files the settings name.
 func FuzzSettingsMeanTheSameHoweverSaved(f *testing.F) {
 	f.Add("listen = \"127.0.0.1:8008\"\nrates.sends = {per_second = 3.5, burst = 7}\n[files]\nmax_size = \"1.5 GiB\"\n")
-	f.Add("domain = \"a.test\"\nurl = \"https://a.test\"\n[proxy]\ntrusted = [\"10.0.0.0/8\"]\n[oidc]\nissuer = \"https://id.a.test\"\nclient_id = \"p\"\n")
+	f.Add("domain = \"a.test\"\npublic_url = \"https://a.test\"\n[proxy]\ntrusted = [\"10.0.0.0/8\"]\n[oidc]\nissuer = \"https://id.a.test\"\nclient_id = \"p\"\n")
 	path := filepath.Join(f.TempDir(), FileName)
 	read := func(t *testing.T, saved string) (*Config, error) {
 		require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))

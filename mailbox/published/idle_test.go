@@ -15,12 +15,16 @@ import (
 	"parley/spec"
 )
 
+func start(t *testing.T, d *testdomain.Domain) (s *Service, server *testdomain.Server) {
+	server = d.Start(t, func(parts *testdomain.Server) {
+		s = New(Parts{Ledger: parts.Ledger, Rooms: parts.Rooms, Grants: parts.Grants})
+	})
+	return s, server
+}
+
 func TestAServerWithNoRoutesDoesNotLookForThem(t *testing.T) {
 	testdomain.Each(t, Schema, func(t *testing.T, d *testdomain.Domain) {
-		var s *Service
-		server := d.Start(t, func(parts *testdomain.Server) {
-			s = New(Parts{Ledger: parts.Ledger, Rooms: parts.Rooms, Grants: parts.Grants})
-		})
+		s, server := start(t, d)
 		failing, cancel := context.WithCancel(t.Context()) // A query under it fails.
 		cancel()
 		require.Error(t, s.Listen(failing))
@@ -40,10 +44,7 @@ func TestAServerWithNoRoutesDoesNotLookForThem(t *testing.T) {
 func TestOnlyTheTasksOfEndedRoutesAreReadAndForgotten(t *testing.T) {
 	require.NotRegexp(t, "SCAN (a2a_tasks|grants)", storetest.Planner(t, authority.Schema, Schema)(tasksOfEndedRoutes, 1))
 	testdomain.Each(t, Schema, func(t *testing.T, d *testdomain.Domain) {
-		var s *Service
-		server := d.Start(t, func(parts *testdomain.Server) {
-			s = New(Parts{Ledger: parts.Ledger, Rooms: parts.Rooms, Grants: parts.Grants})
-		})
+		s, server := start(t, d)
 		server.Do(t, func(tx *ledger.Tx) error {
 			for _, id := range []string{"a", "b", "c"} {
 				r := s.routes.Issue(tx, spec.GrantState{Subject: id, ExpiresAt: tx.Now().Add(time.Hour)}, terms{})

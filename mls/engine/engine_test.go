@@ -12,7 +12,7 @@ import (
 	"github.com/dop251/goja"
 )
 
-// load returns the bundle's library and suite, and a function of the test's own.
+// load returns a script's function, which is given the bundle's library and suite.
 func load(t *testing.T, file, name string) func(input string) (map[string]any, error) {
 	t.Helper()
 	r, err := newRuntime()

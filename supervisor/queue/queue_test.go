@@ -169,6 +169,9 @@ func TestPruningSparesAMentionThatAwaitsItsAnswer(t *testing.T) {
 func TestATextOpensOnlyInItsOwnRow(t *testing.T) {
 	in := newInbox(t)
 	store(t, in, message(1, "", "secret"), message(2, "", "@"))
+	if got := shown(t, in, 2); !slices.Equal(got, []int64{1, 2}) {
+		t.Fatalf("in their own rows, %v open", got)
+	}
 	must(t, in.exec(t.Context(), `UPDATE messages SET body = (SELECT body FROM messages WHERE seq = 1) WHERE seq = 2`))
 	if _, err := in.Conversation(t.Context(), turnOf(t, in, 2)); err == nil {
 		t.Error("a moved ciphertext opened")

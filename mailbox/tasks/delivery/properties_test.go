@@ -201,13 +201,16 @@ func TestNoReopeningAfterExpiry(t *testing.T) {
 }
 
 func TestAnUnknownEffectStartsNoAttempt(t *testing.T) {
+	admitted := 0
 	eachHistory(t, func(h *history) {
 		h.forge([]spec.Address{"", assigner, agent}, func(before delivery.Branch, fact spec.TaskFact) {
 			if after := h.branch(); before.Irreversible() && before.State() != spec.TaskReconciling {
+				admitted++
 				require.False(t, after.Workable() || after.State() == spec.TaskCanceled || after.Lease.Fence != before.Lease.Fence, "%s, then %+v", before.State(), fact)
 			}
 		})
 	})
+	require.Positive(t, admitted)
 }
 
 func TestAnEdgeGivesItsHolderNothingButTheQueue(t *testing.T) {
