@@ -27,7 +27,7 @@ export function MeetingNotice({ room }: { room: Room }) {
   return (
     <>
       <Cues room={room} meeting={meeting} />
-      <div class={mode === "open" ? "visually-hidden" : `floor-notice ${isMe(holder) ? "holding" : speaks ? "" : "silenced"}`}>
+      <div class={mode === "open" ? "visually-hidden" : `floor-notice ${isMe(holder) ? "success" : speaks ? "" : "warning"}`}>
         {speaks ? <Mic /> : <MicOff />}
         <p class="grow" role="status">
           {standing(meeting)}

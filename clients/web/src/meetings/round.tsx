@@ -81,7 +81,7 @@ export function IdeaForm({ room, round }: RoundProps) {
     void add.run();
   };
   return (
-    <div class="stack idea-form" ref={form}>
+    <div class="stack tight" ref={form}>
       <Field label="Your idea" hint={!round.open && "The round closed before you added this."}>
         <textarea
           class={wrappingOf(text)}
