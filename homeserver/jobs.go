@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"parley/homeserver/monitor"
+	"parley/internal/fair"
 	"parley/internal/metrics"
 )
 
@@ -76,14 +77,23 @@ func (j job) run(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		more, err := true, error(nil)
-		for more && err == nil && ctx.Err() == nil {
-			more, err = j.step(ctx)
-		}
+		err := j.drain(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			slog.Error("a background job is failing, and will keep trying", "job", j.name, "error", err)
 		}
 		failing = err != nil
 		metrics.NoteJob(j.name, err)
 	}
+}
+
+// drain takes steps until no work is waiting.
+func (j job) drain(ctx context.Context) error {
+	more, err := j.step(ctx)
+	if more {
+		defer fair.SpareProcessor()()
+	}
+	for more && err == nil && ctx.Err() == nil {
+		more, err = j.step(ctx)
+	}
+	return err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 
-	"parley/internal/fair"
 	"parley/internal/store"
 	"parley/legal/bundle"
 	"parley/spec"
@@ -82,7 +81,6 @@ func (s *Service) step(ctx context.Context, e *export) error {
 	if p.Count >= spec.MaxExportDocuments {
 		return spec.Errorf(spec.TooLarge, "the export has more than %d documents; export shorter periods", spec.MaxExportDocuments)
 	}
-	defer fair.SpareProcessor()()
 	written, err := writeDocuments(ctx, g, p)
 	if err != nil {
 		p.discard()
@@ -109,6 +107,7 @@ func writeDocuments(ctx context.Context, g *gatherer, p *packer) (written int64,
 		} else if err != nil {
 			break
 		}
+		p.courtesy.Rest(ctx)
 		written, p.Count, p.Next = written+int64(len(d.Entries)), p.Count+1, g.cursor
 		id := g.scope.DocumentID(p.Count)
 		if err := p.add(bundle.EvidenceFile(id), d.Encode); err != nil {

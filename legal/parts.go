@@ -18,6 +18,7 @@ import (
 
 	"parley/internal/fair"
 	"parley/internal/keys"
+	"parley/internal/ledger"
 	"parley/internal/store"
 	"parley/legal/bundle"
 	"parley/spec"
@@ -92,10 +93,11 @@ func (s *Service) eachStep(ctx context.Context, export string, visit func(*step)
 // packer writes one step.
 type packer struct {
 	step
-	ctx     context.Context
-	service *Service
-	export  string
-	number  int64
+	ctx      context.Context
+	service  *Service
+	courtesy *ledger.Courtesy
+	export   string
+	number   int64
 
 	pending  []byte
 	total    int64
@@ -104,7 +106,7 @@ type packer struct {
 }
 
 func (s *Service) newPacker(ctx context.Context, export string) (p *packer, err error) {
-	p = &packer{ctx: ctx, service: s, export: export, buffer: bufio.NewWriterSize(nil, 64<<10)}
+	p = &packer{ctx: ctx, service: s, courtesy: s.Ledger.Courtesy(), export: export, buffer: bufio.NewWriterSize(nil, 64<<10)}
 	p.pending = make([]byte, 0, partBytes+p.buffer.Size())
 	if p.number, err = s.countSteps(ctx, export); err == nil && p.number > 0 {
 		last, err := s.loadStep(ctx, export, p.number-1)
@@ -145,6 +147,7 @@ func (p *packer) Write(data []byte) (int, error) {
 // A part's name ends with its export's ID, by which even one that a crash left unrecorded is found.
 func (p *packer) store() error {
 	name := spec.RandomName() + p.export
+	defer p.courtesy.Rest(p.ctx)
 	sealed := p.service.cipherFor(name).Seal(p.pending)
 	p.Parts, p.pending = append(p.Parts, part{name, len(sealed)}), p.pending[:0]
 	return p.service.Objects.Put(p.ctx, name, sealed)
@@ -165,11 +168,12 @@ func (p *packer) discard() {
 
 // partReader reads a step's parts as one stream.
 type partReader struct {
-	ctx     context.Context
-	service *Service
-	parts   []part
-	plain   []byte
-	sealed  []byte // of the last part
+	ctx      context.Context
+	service  *Service
+	courtesy *ledger.Courtesy
+	parts    []part
+	plain    []byte
+	sealed   []byte // of the last part
 }
 
 func (r *partReader) Read(into []byte) (int, error) {
@@ -177,6 +181,7 @@ func (r *partReader) Read(into []byte) (int, error) {
 		if len(r.parts) == 0 {
 			return 0, io.EOF
 		}
+		r.courtesy.Rest(r.ctx)
 		var ok bool
 		next := r.parts[0]
 		r.sealed = slices.Grow(r.sealed[:0], next.Size)[:next.Size]
@@ -196,9 +201,9 @@ func (r *partReader) Read(into []byte) (int, error) {
 func (s *Service) writeZip(ctx context.Context, w io.Writer, e *export) error {
 	defer fair.SpareProcessor()()
 	buffered := bufio.NewWriterSize(w, 256<<10)
-	archive := zip.NewWriter(buffered)
+	archive, courtesy := zip.NewWriter(buffered), s.Ledger.Courtesy()
 	if err := s.eachStep(ctx, e.ExportID, func(done *step) error {
-		bodies := &partReader{ctx: ctx, service: s, parts: done.Parts}
+		bodies := &partReader{ctx: ctx, service: s, courtesy: courtesy, parts: done.Parts}
 		for _, file := range done.Files {
 			header := &zip.FileHeader{
 				Name: file.Name, Method: file.Method, CRC32: file.CRC, CompressedSize64: uint64(file.Packed), UncompressedSize64: uint64(file.Size), ReaderVersion: 20,

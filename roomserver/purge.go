@@ -91,8 +91,10 @@ func (s *Service) Purge(ctx context.Context, unindex func(context.Context, []int
 	}, `
 		SELECT r.id, p.room, p.first_seq, p.last_seq, FALSE FROM purges p CROSS JOIN rooms r WHERE r.number = p.room UNION ALL
 		SELECT r.id, p.room, p.first_seq, p.last_seq, TRUE FROM spared p CROSS JOIN rooms r WHERE p.due AND r.number = p.room LIMIT 64`)
+	courtesy := s.ledger.Courtesy()
 	for i := 0; err == nil && i < len(pending); i++ {
 		err = s.purgeSome(ctx, pending[i], unindex)
+		courtesy.Rest(ctx)
 	}
 	return len(pending) > 0, err
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,6 +82,7 @@ type Ledger struct {
 	queue        chan *Command
 	urgent       chan *Command
 	held, oldest atomic.Int64 // for Queued and Waiting
+	lastEvent    atomic.Int64 // its uptime, for Courtesy
 	stopped      atomic.Bool  // halted is set
 	stopping     chan struct{}
 	entering     sync.RWMutex // held for reading while a command is being queued
@@ -223,6 +225,9 @@ func (l *Ledger) reload(ctx context.Context) (moved bool, err error) {
 func (l *Ledger) publish(commit Commit) {
 	if len(commit.Entries) > 0 {
 		l.last.Store(commit.Entries[len(commit.Entries)-1].landmark())
+	}
+	if slices.ContainsFunc(commit.Entries, func(e *Entry) bool { return e.Room != 0 }) {
+		l.lastEvent.Store(int64(uptime()))
 	}
 	l.position.Store(commit.Position)
 	l.holds.loggedMS.Store(l.timeMS)
