@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -32,13 +33,18 @@ func readHeap() heap {
 	return heap{samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64() + samples[3].Value.Uint64()}
 }
 
-// pace says how the collector is to run after a period, and whether to give memory back now.
-func pace(before, now heap) (percent int, giveBack bool) {
+// judge says how a period went, and whether to give memory back now.
+func judge(before, now heap) (busy, giveBack bool) {
 	allocated := now.allocated - before.allocated
-	if allocated >= busyBytes { // The runtime scales its least heap, of 4 MiB, by the percentage too.
-		return int(max(100, 100*headroomBytes/max(now.live, 4<<20))), false
+	return allocated >= busyBytes, allocated <= idleBytes && now.held >= now.live+max(spareBytes, now.live/4)
+}
+
+// percentFor returns the collector's setting. The runtime scales its least heap, of 4 MiB, by it too.
+func percentFor(busy bool, live uint64) int {
+	if !busy {
+		return 100
 	}
-	return 100, allocated <= idleBytes && now.held >= now.live+max(spareBytes, now.live/4)
+	return int(max(100, 100*headroomBytes/max(live, 4<<20)))
 }
 
 // paceCollector suits the collector to a small heap and work that comes in bursts. Left alone, it runs
@@ -47,16 +53,27 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	before, set := readHeap(), 100
-	for range time.Tick(pacePeriod) {
-		now := readHeap()
-		percent, giveBack := pace(before, now)
-		if percent != set { // Setting it stops the world.
-			debug.SetGCPercent(percent)
+	before, busy, set := readHeap(), false, 100
+	for periods, collected := time.Tick(pacePeriod), nextCollection(); ; {
+		select {
+		case <-collected: // A percentage that suited a small heap would let a growing one balloon.
+			collected = nextCollection()
+		case <-periods:
+			now, giveBack := readHeap(), false
+			if busy, giveBack = judge(before, now); giveBack {
+				debug.FreeOSMemory()
+			}
+			before = now
 		}
-		if giveBack {
-			debug.FreeOSMemory()
+		if percent := percentFor(busy, readHeap().live); max(percent, set) > min(percent, set)*5/4 || !busy && set != percent {
+			set = percent
+			debug.SetGCPercent(percent) // It stops the world, so small changes wait.
 		}
-		before, set = now, percent
 	}
+}
+
+func nextCollection() <-chan struct{} {
+	collected := make(chan struct{})
+	runtime.AddCleanup(new(*int), func(collected chan struct{}) { close(collected) }, collected)
+	return collected
 }

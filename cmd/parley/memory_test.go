@@ -1,6 +1,7 @@
 package main
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,9 +21,16 @@ func TestTheCollectorFollowsTheLoad(t *testing.T) {
 		"idle after a burst":          {heap{live: 8 * mib, held: 40 * mib}, 100, true},
 		"idle, with little to give":   {heap{live: 200 * mib, held: 210 * mib}, 100, false},
 	} {
-		percent, giveBack := pace(heap{}, c.now)
-		assert.Equal(t, c.percent, percent, name)
+		busy, giveBack := judge(heap{}, c.now)
+		assert.Equal(t, c.percent, percentFor(busy, c.now.live), name)
 		assert.Equal(t, c.giveBack, giveBack, name)
 	}
 	assert.NotZero(t, readHeap().held, "the runtime knows the metrics' names")
+}
+
+func TestACollectionIsNoticed(t *testing.T) {
+	collected := nextCollection()
+	runtime.GC()
+	_, open := <-collected
+	assert.False(t, open)
 }
