@@ -68,11 +68,13 @@ func (i *Instance) Serve(ctx context.Context, handler http.Handler, ready func()
 		return err
 	}
 	defer stopMetrics()
+	var spares unused
 	server := &http.Server{
 		Handler: i.front(handler), TLSConfig: certificates.tls, MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn), ConnState: spares.note,
 	}
+	server.RegisterOnShutdown(spares.close)
 	failed := make(chan error, 1)
 	go func() {
 		if certificates.tls == nil {
