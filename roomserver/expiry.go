@@ -103,7 +103,7 @@ func (s *Service) Expire(tx *ledger.Tx, positions []int64) error {
 				return err
 			}
 		}
-		tx.Write(`INSERT INTO relations SELECT room, 'deletion', seq, seq FROM log WHERE room = $1 AND seq = ANY($2) AND type = 'message'`, room, seqs)
+		tx.Write(`INSERT INTO relations SELECT room, 'deletion', seq, seq FROM log `+atSeqs+`AND type = 'message'`, room, seqs)
 		tx.Write(`DELETE FROM relations WHERE room = $1 AND kind = 'pin' AND target = ANY($2)`, room, seqs)
 		tx.Write(`DELETE FROM reactions WHERE room = $1 AND target = ANY($2)`, room, seqs)
 		tx.Write(`DELETE FROM mentions WHERE room = $1 AND seq = ANY($2)`, room, seqs)

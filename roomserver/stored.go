@@ -172,6 +172,10 @@ func (s *Service) untilSigned(ctx context.Context, event *Stored) ([]*Stored, er
 	return run, err
 }
 
+// atSeqs picks from the log the events of room $1 at the seqs $2. Given "seq = ANY($2)",
+// PostgreSQL reads all of a room that it expects to be small.
+const atSeqs = `WHERE position = ANY(ARRAY(SELECT (SELECT position FROM log WHERE room = $1 AND seq = value) FROM unnest($2::bigint[]) value)) `
+
 // loadChunk bounds how far one query can overshoot [spec.MaxPageBytes].
 const loadChunk = 128
 
@@ -184,7 +188,8 @@ func (s *Service) loadSeqs(ctx context.Context, room int64, seqs []int64, maxByt
 		if low, high := min(first, last), max(first, last); high-low+1 == int64(len(chunk)) {
 			loaded, err = s.loadRange(ctx, room, low, high)
 		} else {
-			loaded, err = store.List(ctx, s.db, scanStored, selectStored+`WHERE room = $1 AND seq = ANY($2) ORDER BY seq`, room, chunk)
+			loaded, err = store.List(ctx, s.db, scanStored, selectStored+atSeqs, room, chunk)
+			slices.SortFunc(loaded, func(a, b *Stored) int { return cmp.Compare(a.Seq, b.Seq) })
 		}
 		if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -206,10 +207,17 @@ func (e *sqliteEngine) Durability(ctx context.Context) (map[string]string, error
 	return map[string]string{"journal_mode": mode, "synchronous": synchronous}, sqliteError(err)
 }
 
-var anyOf = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+// Queries spell lists as PostgreSQL does, in these three ways.
+var (
+	anyOf      = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+	eachOf     = regexp.MustCompile(`unnest\((\$\d+)::bigint\[\]\) value`)
+	anyOfQuery = "= ANY(ARRAY("
+)
 
 func sqliteQuery(query string) string {
-	return anyOf.ReplaceAllString(query, "IN (SELECT value FROM json_each($1))")
+	query = anyOf.ReplaceAllString(query, "IN (SELECT value FROM json_each($1))")
+	query = eachOf.ReplaceAllString(query, "json_each($1)")
+	return strings.ReplaceAll(query, anyOfQuery, "IN (SELECT * FROM (")
 }
 
 func sqliteArgs(args []any) []any {

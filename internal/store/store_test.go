@@ -36,6 +36,7 @@ func TestBothDatabasesAnswerAlike(t *testing.T) {
 		expectNames(t, db, []string{"B"}, `WHERE data IS NULL`)
 		expectNames(t, db, []string{"é%"}, `WHERE name = ANY($2) AND id = ANY($1)`, []int64{2, 1 << 40}, []string{"a", "é%"})
 		expectNames(t, db, nil, `WHERE id = ANY($1)`, []int64(nil))
+		expectNames(t, db, []string{"B"}, `WHERE id = ANY(ARRAY(SELECT value + 1 FROM unnest($1::bigint[]) value))`, []int64{1, 7})
 		expectNames(t, db, []string{"é%"}, `WHERE name LIKE $1 ESCAPE '\'`, store.Containing("%"))
 	})
 }
@@ -63,6 +64,10 @@ func TestACommitIsAllOrNothing(t *testing.T) {
 			t.Errorf("a duplicate key gave %v", err)
 		}
 		expectNames(t, db, nil, ``)
+		if err := db.Commit(t.Context(), insert); err != nil {
+			t.Fatal(err)
+		}
+		expectNames(t, db, []string{"a"}, ``)
 	})
 }
 
