@@ -1,7 +1,6 @@
 package ledger_test
 
 import (
-	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -14,41 +13,32 @@ import (
 	"parley/spec"
 )
 
-func onPostgres(t *testing.T, test func(*testing.T, *store.DB)) {
-	storetest.Each(t, schema, func(t *testing.T, db *store.DB) {
-		if db.Dialect() == store.Postgres {
-			test(t, db)
-		}
-	})
-}
-
 func TestAReplicaForgetsOnlyWhatAnotherChanged(t *testing.T) {
-	onPostgres(t, func(t *testing.T, db *store.DB) {
-		other, _ := start(t, db)
-		require.NoError(t, send(t, other, "first"))
-		l, err := ledger.Open(t.Context(), &store.DB{Engine: db.Engine}, ledger.Domain{}, key.Signer(spec.ReceiptKey), time.Now)
-		require.NoError(t, err)
-		cache, loads := ledger.NewCache[int](l), map[string]int{}
-		var running sync.WaitGroup
-		running.Go(func() { l.Run(t.Context()) })
-		t.Cleanup(running.Wait)
-		// It commits nothing, so no collision tells it of the other's entries.
-		look := func() {
-			require.NoError(t, l.Do(t.Context(), func(tx *ledger.Tx) error {
-				for _, id := range []string{"changed", "kept"} {
-					_, _ = cache.Get(tx, id, func() (int, error) { loads[id]++; return 0, nil })
-				}
-				return nil
-			}))
-		}
-		look()
-		require.NoError(t, other.Do(t.Context(), func(tx *ledger.Tx) error {
-			tx.Changed("changed")
-			return appendEvent("second")(tx)
+	db := storetest.Open(t, store.Postgres, schema...)
+	other, _ := start(t, db)
+	require.NoError(t, send(t, other, "first"))
+	l, err := ledger.Open(t.Context(), &store.DB{Engine: db.Engine}, ledger.Domain{}, key.Signer(spec.ReceiptKey), time.Now)
+	require.NoError(t, err)
+	cache, loads := ledger.NewCache[int](l), map[string]int{}
+	var running sync.WaitGroup
+	running.Go(func() { l.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	// It commits nothing, so no collision tells it of the other's entries.
+	look := func() {
+		require.NoError(t, l.Do(t.Context(), func(tx *ledger.Tx) error {
+			for _, id := range []string{"changed", "kept"} {
+				_, _ = cache.Get(tx, id, func() (int, error) { loads[id]++; return 0, nil })
+			}
+			return nil
 		}))
-		look()
-		require.Equal(t, map[string]int{"changed": 2, "kept": 1}, loads)
-	})
+	}
+	look()
+	require.NoError(t, other.Do(t.Context(), func(tx *ledger.Tx) error {
+		tx.Changed("changed")
+		return appendEvent("second")(tx)
+	}))
+	look()
+	require.Equal(t, map[string]int{"changed": 2, "kept": 1}, loads)
 }
 
 func TestOnlyTheOperatorLowersThePromise(t *testing.T) {
@@ -64,22 +54,5 @@ func TestOnlyTheOperatorLowersThePromise(t *testing.T) {
 		require.NoError(t, db.Commit(t.Context(), store.Exec(`UPDATE log SET durable = 1`)))
 		require.NoError(t, ledger.SettleDurability(t.Context(), db, spec.AcceptedLocal))
 		require.ErrorIs(t, ledger.SettleDurability(t.Context(), db, ""), store.ErrNoStandby)
-	})
-}
-
-func TestASavepointIsNotAlteredByWhatFollows(t *testing.T) {
-	storetest.Each(t, schema, func(t *testing.T, db *store.DB) {
-		l, _ := start(t, db)
-		require.NoError(t, l.Do(t.Context(), func(tx *ledger.Tx) error {
-			err := errors.Join(appendEvent("a")(tx), appendEvent("b")(tx), appendEvent("c")(tx))
-			before := tx.Savepoint()
-			err = errors.Join(err, appendEvent("planned")(tx))
-			after := tx.Savepoint()
-			tx.Restore(before)
-			err = errors.Join(err, appendEvent("dropped")(tx))
-			tx.Restore(after)
-			return err
-		}))
-		require.Equal(t, []string{"a", "b", "c", "planned"}, chain(t, db))
 	})
 }

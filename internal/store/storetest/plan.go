@@ -1,7 +1,6 @@
 package storetest
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,10 +12,7 @@ import (
 // Planner returns a function that says how SQLite would run a query, a step on each line.
 // SQLite has no statistics here, so what it plans for an empty table it plans for any.
 func Planner(t *testing.T, migrations ...store.Migration) func(query string, args ...any) string {
-	db, err := store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "parley.db"))
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	require.NoError(t, db.Migrate(t.Context(), migrations...))
+	db := Open(t, store.SQLite, migrations...)
 	return func(query string, args ...any) string {
 		steps, err := store.List(t.Context(), db, func(row store.Row) (step string, err error) {
 			var unused int64

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"parley/internal/store"
 	"parley/sytest/testpg"
 )
@@ -13,24 +15,22 @@ import (
 // that have the given migrations.
 func Each(t *testing.T, migrations []store.Migration, test func(t *testing.T, db *store.DB)) {
 	t.Helper()
-	for name, open := range map[store.Dialect]func(*testing.T) (*store.DB, error){
-		store.SQLite: func(t *testing.T) (*store.DB, error) {
-			return store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "parley.db"))
-		},
-		store.Postgres: func(t *testing.T) (*store.DB, error) {
-			return store.OpenPostgres(t.Context(), testpg.NewDatabase(t))
-		},
-	} {
-		t.Run(string(name), func(t *testing.T) {
-			db, err := open(t)
-			if err != nil {
-				t.Fatal(err)
-			}
-			t.Cleanup(func() { _ = db.Close() })
-			if err := db.Migrate(t.Context(), migrations...); err != nil {
-				t.Fatal(err)
-			}
-			test(t, db)
-		})
+	for _, dialect := range []store.Dialect{store.SQLite, store.Postgres} {
+		t.Run(string(dialect), func(t *testing.T) { test(t, Open(t, dialect, migrations...)) })
 	}
+}
+
+// Open returns an empty database that has the given migrations, until the test ends.
+func Open(t *testing.T, dialect store.Dialect, migrations ...store.Migration) (db *store.DB) {
+	t.Helper()
+	var err error
+	if dialect == store.SQLite {
+		db, err = store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "parley.db"))
+	} else {
+		db, err = store.OpenPostgres(t.Context(), testpg.NewDatabase(t))
+	}
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, db.Migrate(t.Context(), migrations...))
+	return db
 }
