@@ -30,6 +30,8 @@ import (
 const (
 	partBytes  = 4 << 20
 	insertStep = `INSERT INTO legal_export_steps VALUES ($1, $2, $3, $4)`
+	// These are about the most work that one part takes.
+	usualPacking, usualSending = 200 * time.Millisecond, 15 * time.Millisecond
 )
 
 // step is what one step of an export wrote. Its row is encrypted, since it has files' names.
@@ -106,7 +108,7 @@ type packer struct {
 }
 
 func (s *Service) newPacker(ctx context.Context, export string) (p *packer, err error) {
-	p = &packer{ctx: ctx, service: s, courtesy: s.Ledger.Courtesy(), export: export, buffer: bufio.NewWriterSize(nil, 64<<10)}
+	p = &packer{ctx: ctx, service: s, courtesy: s.Ledger.Courtesy(usualPacking), export: export, buffer: bufio.NewWriterSize(nil, 64<<10)}
 	p.pending = make([]byte, 0, partBytes+p.buffer.Size())
 	if p.number, err = s.countSteps(ctx, export); err == nil && p.number > 0 {
 		last, err := s.loadStep(ctx, export, p.number-1)
@@ -201,7 +203,7 @@ func (r *partReader) Read(into []byte) (int, error) {
 func (s *Service) writeZip(ctx context.Context, w io.Writer, e *export) error {
 	defer fair.SpareProcessor()()
 	buffered := bufio.NewWriterSize(w, 256<<10)
-	archive, courtesy := zip.NewWriter(buffered), s.Ledger.Courtesy()
+	archive, courtesy := zip.NewWriter(buffered), s.Ledger.Courtesy(usualSending)
 	if err := s.eachStep(ctx, e.ExportID, func(done *step) error {
 		bodies := &partReader{ctx: ctx, service: s, courtesy: courtesy, parts: done.Parts}
 		for _, file := range done.Files {

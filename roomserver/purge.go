@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -41,8 +42,11 @@ CREATE TABLE denied_stays (
     PRIMARY KEY (room, person, first_seq, last_seq)
 ) WITHOUT ROWID;`}
 
-// seqsPerPurge bounds how long one step can hold up the sequencer.
-const seqsPerPurge = 64
+const (
+	// seqsPerPurge bounds how long one step can hold up the sequencer.
+	seqsPerPurge = 64
+	usualPurge   = 20 * time.Millisecond
+)
 
 // erasure is how other packages take part in the purge.
 type erasure struct {
@@ -91,7 +95,7 @@ func (s *Service) Purge(ctx context.Context, unindex func(context.Context, []int
 	}, `
 		SELECT r.id, p.room, p.first_seq, p.last_seq, FALSE FROM purges p CROSS JOIN rooms r WHERE r.number = p.room UNION ALL
 		SELECT r.id, p.room, p.first_seq, p.last_seq, TRUE FROM spared p CROSS JOIN rooms r WHERE p.due AND r.number = p.room LIMIT 64`)
-	courtesy := s.ledger.Courtesy()
+	courtesy := s.ledger.Courtesy(usualPurge)
 	for i := 0; err == nil && i < len(pending); i++ {
 		err = s.purgeSome(ctx, pending[i], unindex)
 		courtesy.Rest(ctx)

@@ -9,7 +9,7 @@ import (
 const (
 	// restsPerWork is how many times longer long work rests than it runs, while events keep coming.
 	restsPerWork = 2
-	// quietAfter is how long after an event the rests end. It also bounds the work that one rest makes up for.
+	// quietAfter is how long after an event the rests end.
 	quietAfter = time.Second
 )
 
@@ -17,16 +17,20 @@ const (
 // waits milliseconds for a core or for the disk, so it must meet few.
 type Courtesy struct {
 	ledger *Ledger
+	step   time.Duration
 	since  time.Duration
 }
 
-// Courtesy starts timing a piece of long work.
-func (l *Ledger) Courtesy() *Courtesy { return &Courtesy{l, uptime()} }
+// Courtesy starts timing long work. Whatever a step takes beyond its usual time
+// was spent waiting, as for a slow network, and calls for no rest.
+func (l *Ledger) Courtesy(usualStep time.Duration) *Courtesy {
+	return &Courtesy{l, usualStep, uptime()}
+}
 
 // Rest is called between the steps of that work, which then holds no lock and no snapshot.
 func (c *Courtesy) Rest(ctx context.Context) {
 	now := uptime()
-	if rest := restAfter(now-c.since, now-time.Duration(c.ledger.lastEvent.Load())); rest > 0 {
+	if rest := restAfter(min(now-c.since, c.step), now-time.Duration(c.ledger.lastEvent.Load())); rest > 0 {
 		select {
 		case <-time.After(rest):
 		case <-ctx.Done():
@@ -42,5 +46,5 @@ func restAfter(worked, sinceEvent time.Duration) time.Duration {
 	if sinceEvent >= quietAfter {
 		return 0
 	}
-	return restsPerWork * min(worked, quietAfter)
+	return restsPerWork * worked
 }

@@ -10,5 +10,4 @@ import (
 func TestLongWorkRestsOnlyWhileEventsKeepComing(t *testing.T) {
 	assert.Equal(t, 20*time.Millisecond, restAfter(10*time.Millisecond, time.Millisecond))
 	assert.Zero(t, restAfter(10*time.Millisecond, time.Minute), "nobody is sending")
-	assert.Equal(t, 2*time.Second, restAfter(time.Hour, 0), "a step that waited for something else")
 }
