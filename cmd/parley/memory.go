@@ -59,11 +59,11 @@ func paceCollector() {
 		case <-collected: // A percentage that suited a small heap would let a growing one balloon.
 			collected = nextCollection()
 		case <-periods:
-			now, giveBack := readHeap(), false
-			if busy, giveBack = judge(before, now); giveBack {
+			now := readHeap()
+			wasBusy, giveBack := judge(before, now)
+			if before, busy = now, wasBusy; giveBack {
 				debug.FreeOSMemory()
 			}
-			before = now
 		}
 		if percent := percentFor(busy, readHeap().live); max(percent, set) > min(percent, set)*5/4 || !busy && set != percent {
 			set = percent
