@@ -4,9 +4,8 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/hex"
+	"encoding/binary"
 	"slices"
-	"strings"
 	"time"
 
 	"parley/internal/store"
@@ -22,14 +21,14 @@ func authorTerm(person spec.PersonID) string { return "by " + string(person) }
 
 // blind replaces each term by a short keyed hash. Two terms can collide, which
 // is harmless: every hit is checked against the text.
-func (s *Service) blind(terms []string) []string {
+func (s *Service) blind(terms []string) []int64 {
 	mac := hmac.New(sha256.New, s.termKey)
 	sum := make([]byte, 0, sha256.Size)
-	blinded := make([]string, len(terms))
+	blinded := make([]int64, len(terms))
 	for i, term := range terms {
 		mac.Reset()
 		mac.Write([]byte(term))
-		blinded[i] = s.dialect.prefix + hex.EncodeToString(mac.Sum(sum)[:5])
+		blinded[i] = int64(binary.BigEndian.Uint64(mac.Sum(sum)) >> (64 - hashBits))
 	}
 	return blinded
 }
@@ -39,14 +38,11 @@ type hit struct{ position, room int64 }
 
 // find returns, newest first, the texts in (after, until] that have all the terms, and one of the rooms if any are given.
 func (s *Service) find(ctx context.Context, terms, rooms []string, after, until int64, limit int) ([]hit, error) {
-	required := s.blind(terms)
-	if len(rooms) > 0 {
-		required = append(required, "("+strings.Join(s.blind(rooms), s.dialect.or)+")")
-	}
+	args := append([]any{after, until, limit}, s.dialect.match(s.blind(terms), s.blind(rooms))...)
 	return store.List(ctx, s.index, func(row store.Row) (h hit, err error) {
 		err = row.Scan(&h.position, &h.room)
 		return h, err
-	}, s.dialect.find, strings.Join(required, s.dialect.and), after, until, limit)
+	}, s.dialect.find, args...)
 }
 
 func (s *Service) indexed(ctx context.Context) (int64, error) {
@@ -109,7 +105,7 @@ func (s *Service) indexBetween(ctx context.Context, after, until int64) error {
 		if event.Type == spec.MessageEdit {
 			terms = append(terms, editTerm)
 		}
-		writes = append(writes, store.Exec(s.dialect.insert, event.Position, event.Room, strings.Join(s.blind(terms), " ")))
+		writes = append(writes, store.Exec(s.dialect.insert, event.Position, event.Room, s.dialect.document(event.Position, s.blind(terms))))
 	})
 	if err != nil {
 		return err
