@@ -13,6 +13,15 @@ import (
 // Present returns what the caller may see of stored events, in the order given.
 // It leaves out those of which they may see nothing.
 func (v *View) Present(ctx context.Context, stored []*Stored) ([]spec.Event, error) {
+	events, err := v.PresentUnlabelled(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	return events, v.service.Label(ctx, events)
+}
+
+// PresentUnlabelled is Present without [Service.Label], for a page that is gathered from many rooms and labelled once.
+func (v *View) PresentUnlabelled(ctx context.Context, stored []*Stored) ([]spec.Event, error) {
 	events := make([]spec.Event, 0, len(stored))
 	for _, source := range stored {
 		if source.Room != v.Room.Number || v.Sees(source.fact()) == rules.Nothing {
@@ -38,10 +47,7 @@ func (v *View) Present(ctx context.Context, stored []*Stored) ([]spec.Event, err
 		}
 		events = append(events, event)
 	}
-	if err := v.annotate(ctx, events); err != nil {
-		return nil, err
-	}
-	return events, v.service.label(ctx, events)
+	return events, v.annotate(ctx, events)
 }
 
 // revealedBy returns the events that were withheld until closing. Cursors have
@@ -69,8 +75,8 @@ func (s *Service) attribute(sender spec.Sender, event *spec.Event) spec.Sender {
 	return sender
 }
 
-// label gives senders and subjects the names that they have now.
-func (s *Service) label(ctx context.Context, events []spec.Event) error {
+// Label gives senders and subjects the names that they have now.
+func (s *Service) Label(ctx context.Context, events []spec.Event) error {
 	harnesses, subjects := map[spec.HarnessID]bool{}, map[spec.PersonID]bool{}
 	for i := range events {
 		harnesses[events[i].Sender.HarnessID], subjects[events[i].Subject] = true, true

@@ -164,7 +164,7 @@ func (s *Service) Review(ctx context.Context, caller *identity.Caller, compromis
 			events[i].Mentions, events[i].MentionsRoom = nil, false
 		}
 	}
-	err = s.label(ctx, events)
+	err = s.Label(ctx, events)
 	for i, event := range events {
 		page.Events = append(page.Events, spec.Suspect{Event: event, Judgment: judgments[stored[i].Position]})
 	}

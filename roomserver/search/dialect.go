@@ -17,10 +17,9 @@ type dialect struct {
 	table, insert, remove string
 	// document is the last argument of insert.
 	document func(position int64, terms []int64) any
-	// find lists the position and room of the newest $3 matches in ($1, $2].
-	find string
-	// match is the rest of its arguments: all of some terms, and one of the others if there are any.
-	match func(all, oneOf []int64) []any
+	// find returns a query for the position and room of the newest $3 matches in ($1, $2], and its
+	// other arguments. A match has all of some terms, and one of the others if there are any.
+	find func(all, oneOf []int64) (query string, args []any)
 	// settle moves what was inserted to where it is quick to find, if the engine does not.
 	settle string
 }
@@ -33,13 +32,13 @@ var fts5 = dialect{
 	insert:   `INSERT OR REPLACE INTO search_terms (rowid, room, terms) VALUES ($1, $2, $3)`,
 	remove:   `DELETE FROM search_terms WHERE rowid = ANY($1)`,
 	document: func(_ int64, terms []int64) any { return strings.Join(tokens(terms), " ") },
-	find:     `SELECT rowid, room FROM search_terms WHERE rowid > $1 AND rowid <= $2 AND search_terms MATCH $4 ORDER BY rowid DESC LIMIT $3`,
-	match: func(all, oneOf []int64) []any {
+	find: func(all, oneOf []int64) (string, []any) {
 		required := tokens(all)
 		if len(oneOf) > 0 {
 			required = append(required, "("+strings.Join(tokens(oneOf), " OR ")+")")
 		}
-		return []any{strings.Join(required, " AND ")}
+		return `SELECT rowid, room FROM search_terms WHERE rowid > $1 AND rowid <= $2 AND search_terms MATCH $4 ORDER BY rowid DESC LIMIT $3`,
+			[]any{strings.Join(required, " AND ")}
 	},
 }
 
@@ -69,21 +68,26 @@ var gin = dialect{
 		}
 		return inEra
 	},
-	// The join keeps the order of the eras, and "+ 0" keeps the planner off the primary key.
-	find: fmt.Sprintf(`
-		SELECT hit.position, hit.room FROM generate_series($2::bigint / %[1]d, $1::bigint / %[1]d, -1) era, LATERAL (
-			SELECT position, room FROM search_terms
-			WHERE terms @> ARRAY(SELECT era << %[2]d | unnest($4::bigint[])) AND terms && ARRAY(SELECT era << %[2]d | unnest($5::bigint[]))
-				AND position + 0 > $1 AND position + 0 <= $2
-			ORDER BY position + 0 DESC LIMIT $3
-		) hit LIMIT $3`, eraPositions, hashBits),
-	match: func(all, oneOf []int64) []any {
+	find: func(all, oneOf []int64) (string, []any) {
 		if len(oneOf) == 0 {
-			oneOf = all[:1]
+			return byEra(`terms @> ` + ofEra("$4")), []any{all}
 		}
-		return []any{all, oneOf}
+		return byEra(`terms @> ` + ofEra("$4") + ` AND terms && ` + ofEra("$5")), []any{all, oneOf}
 	},
 	settle: `SELECT gin_clean_pending_list('search_terms_index')`,
+}
+
+// The join keeps the order of the eras, and "+ 0" keeps the planner off the primary key.
+func byEra(match string) string {
+	return fmt.Sprintf(`
+		SELECT hit.position, hit.room FROM generate_series($2::bigint / %[1]d, $1::bigint / %[1]d, -1) era, LATERAL (
+			SELECT position, room FROM search_terms WHERE %[2]s AND position + 0 > $1 AND position + 0 <= $2
+			ORDER BY position + 0 DESC LIMIT $3
+		) hit LIMIT $3`, eraPositions, match)
+}
+
+func ofEra(terms string) string {
+	return fmt.Sprintf(`ARRAY(SELECT era << %d | unnest(%s::bigint[]))`, hashBits, terms)
 }
 
 // Schema creates the index. On SQLite it belongs in a file of its own, so that

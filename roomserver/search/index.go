@@ -38,11 +38,11 @@ type hit struct{ position, room int64 }
 
 // find returns, newest first, the texts in (after, until] that have all the terms, and one of the rooms if any are given.
 func (s *Service) find(ctx context.Context, terms, rooms []string, after, until int64, limit int) ([]hit, error) {
-	args := append([]any{after, until, limit}, s.dialect.match(s.blind(terms), s.blind(rooms))...)
+	query, args := s.dialect.find(s.blind(terms), s.blind(rooms))
 	return store.List(ctx, s.index, func(row store.Row) (h hit, err error) {
 		err = row.Scan(&h.position, &h.room)
 		return h, err
-	}, s.dialect.find, args...)
+	}, query, append([]any{after, until, limit}, args...)...)
 }
 
 func (s *Service) indexed(ctx context.Context) (int64, error) {

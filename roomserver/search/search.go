@@ -100,7 +100,7 @@ func (s *Service) Search(ctx context.Context, caller *identity.Caller, in *spec.
 	if page.Events = h.found; h.until > h.after {
 		page.Next = s.pages.Encode(binary.BigEndian.AppendUint64(nil, uint64(h.until)))
 	}
-	return page, nil
+	return page, s.rooms.Label(ctx, page.Events)
 }
 
 func (h *hunt) full() bool {
@@ -237,7 +237,7 @@ func (h *hunt) examine(ctx context.Context, candidate *roomserver.Stored) error 
 			return err
 		}
 	}
-	shown, err := view.Present(ctx, []*roomserver.Stored{stored})
+	shown, err := view.PresentUnlabelled(ctx, []*roomserver.Stored{stored})
 	if err != nil {
 		return err
 	}

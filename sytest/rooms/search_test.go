@@ -54,6 +54,9 @@ func TestSearchFindsTheSameBeforeAndAfterIndexing(t *testing.T) {
 				bob.create("more")
 			}
 		}
+		for _, found := range call(bob, spec.Search, spec.SearchQuery{Text: "budget"}).Events {
+			equal(t, "a result", found, bob.event(found.RoomID, found.EventID))
+		}
 		equal(t, "its author", alice.search(spec.SearchQuery{Text: "secret"}), []string{"budget secret"})
 		refused(t, tryCall(bob, spec.Search, spec.SearchQuery{Text: "?!"}), spec.InvalidRequest)
 		refused(t, tryCall(bob, spec.Search, spec.SearchQuery{Text: strings.Repeat("a ", spec.MaxQueryBytes)}), spec.TooLarge)
