@@ -48,7 +48,7 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, at cursor, 
 			return Batch{}, at, err
 		}
 		if p.full() {
-			return Batch{deliveries: p.deliveries, cursor: s.encode(p.at), more: true, service: s}, p.at, nil
+			return p.finish(ctx, p.at, true)
 		}
 	}
 	next := cursor{through: at.windowEnd}
@@ -56,7 +56,7 @@ func (s *Service) read(ctx context.Context, caller *identity.Caller, at cursor, 
 	more := at.room != 0 && at.windowEnd < head && slices.ContainsFunc(views, func(view *roomserver.View) bool {
 		return view.LastPosition > at.windowEnd && len(view.Ranges()) > 0
 	})
-	return Batch{deliveries: p.deliveries, cursor: s.encode(next), more: more, service: s}, next, nil
+	return p.finish(ctx, next, more)
 }
 
 // pager fills one page.
@@ -64,7 +64,8 @@ type pager struct {
 	*Service
 	at            cursor
 	events, bytes int // still to spare
-	deliveries    []*Delivery
+	shown         []spec.Event
+	after         []cursor // each of them
 }
 
 func (p *pager) full() bool { return p.events <= 0 || p.bytes <= 0 }
@@ -81,16 +82,25 @@ func (p *pager) readRoom(ctx context.Context, view *roomserver.View) (err error)
 		return err
 	}
 	stored = slices.DeleteFunc(stored, func(event *roomserver.Stored) bool { return event.Position > p.at.windowEnd })
-	events, err := view.Present(ctx, stored)
+	events, err := view.PresentUnlabelled(ctx, stored)
 	if err != nil {
 		return err
 	}
 	for i := range events {
 		p.at.seq = events[i].Seq
-		p.deliveries = append(p.deliveries, &Delivery{event: &events[i], after: p.at})
+		p.after = append(p.after, p.at)
 	}
+	p.shown = append(p.shown, events...)
 	for _, event := range stored {
 		p.at.seq, p.events, p.bytes = event.Seq, p.events-1, p.bytes-event.Size()
 	}
 	return nil
+}
+
+func (p *pager) finish(ctx context.Context, next cursor, more bool) (Batch, cursor, error) {
+	deliveries := make([]*Delivery, len(p.shown))
+	for i := range deliveries {
+		deliveries[i] = &Delivery{event: &p.shown[i], after: p.after[i]}
+	}
+	return Batch{deliveries: deliveries, cursor: p.encode(next), more: more, service: p.Service}, next, p.rooms.Label(ctx, p.shown)
 }

@@ -33,6 +33,7 @@ func TestEveryCursorResumesExactly(t *testing.T) {
 
 		alice.say(a, "late")
 		for _, i := range []int{0, 999, 1199, 1200, 2099} {
+			equal(t, "its sender", events[i].Sender, bob.event(events[i].RoomID, events[i].EventID).Sender)
 			rest, _ := bob.sync(events[i].Cursor)
 			equal(t, fmt.Sprint("after event ", i), slices.Equal(rig.Messages(rest), append(rig.Messages(events[i+1:]), "late")), true)
 		}
