@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"parley/internal/keys"
 	"parley/internal/ledger"
@@ -135,6 +136,29 @@ func (s *Service) loadRange(ctx context.Context, room, from, until int64) ([]*St
 	return store.List(ctx, s.db, scanStored, selectStored+`WHERE room = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`, room, from, until)
 }
 
+// leastToHalve is the fewest events that are worth a second query.
+const leastToHalve = 32
+
+// loadHalves is loadRange as two queries at once. A room's events lie scattered
+// through the log, and one query waits for the disk once for each that is not cached.
+func (s *Service) loadHalves(ctx context.Context, room, from, until int64) ([]*Stored, error) {
+	if until-from+1 < leastToHalve {
+		return s.loadRange(ctx, room, from, until)
+	}
+	middle := from + (until-from)/2
+	var later []*Stored
+	var other errgroup.Group
+	other.Go(func() (err error) {
+		later, err = s.loadRange(ctx, room, middle+1, until)
+		return err
+	})
+	earlier, err := s.loadRange(ctx, room, from, middle)
+	if err = cmp.Or(err, other.Wait()); err != nil {
+		return nil, err
+	}
+	return append(earlier, later...), nil
+}
+
 func (s *Service) loadByID(ctx context.Context, room int64, id spec.EventID) (*Stored, error) {
 	events, err := s.loadRange(ctx, room, id.Seq(), id.Seq())
 	if err != nil {
@@ -186,7 +210,7 @@ func (s *Service) loadSeqs(ctx context.Context, room int64, seqs []int64, maxByt
 		first, last := chunk[0], chunk[len(chunk)-1]
 		var loaded []*Stored
 		if low, high := min(first, last), max(first, last); high-low+1 == int64(len(chunk)) {
-			loaded, err = s.loadRange(ctx, room, low, high)
+			loaded, err = s.loadHalves(ctx, room, low, high)
 		} else {
 			loaded, err = store.List(ctx, s.db, scanStored, selectStored+atSeqs, room, chunk)
 			slices.SortFunc(loaded, func(a, b *Stored) int { return cmp.Compare(a.Seq, b.Seq) })
