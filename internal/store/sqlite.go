@@ -57,7 +57,9 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	readers, err := openSQLitePool(path, sqliteReaders, "query_only(ON)", "fullfsync(ON)")
+	// A commit empties the readers' caches, so a large one gains them little. And this build of SQLite lets a
+	// full cache take pages from any other, so a writer's would creep up to the sum of all their sizes.
+	readers, err := openSQLitePool(path, sqliteReaders, "query_only(ON)", "fullfsync(ON)", "cache_size(-256)")
 	if err != nil {
 		return nil, errors.Join(err, writer.Close(), file.Close())
 	}
