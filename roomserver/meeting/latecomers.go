@@ -48,7 +48,7 @@ func (s *Service) restate(e *roomserver.Event) error {
 func repeat(e *roomserver.Event, eventType spec.EventType, earlier spec.EventID) error {
 	content, err := e.ContentOf(earlier)
 	if content != nil {
-		_, err = e.Enact(spec.Submission{Type: eventType, Content: content}, "Someone has joined who cannot read the earlier one.")
+		_, err = e.EnactAsHost(spec.Submission{Type: eventType, Content: content}, "Someone has joined who cannot read the earlier one.")
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package restricted_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,6 +67,9 @@ func moveMeeting(t *testing.T, from, to *rig.Domain, class spec.Class, history b
 	link := rig.MustShow[spec.Meeting](t, to.Server, "alice", "meeting", "show", string(room)).Link
 	to.MustCLI(t, "bob", "meeting", "join", link)
 	run(to, "alice", "meeting admit", "bob")
+	if class == spec.Managed { // The host says the schedule again for bob, and in nobody's name.
+		assert.Regexp(t, regexp.QuoteMeta(to.Name)+` scheduled the meeting.*Merger`, run(to, "bob", "history"))
+	}
 	run(to, "alice", "meeting decide", "We buy "+word)
 	run(to, "alice", "meeting end")
 	awaitShown(from, "alice", "(1 contribution): Which day?")
