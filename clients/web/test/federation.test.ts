@@ -293,6 +293,8 @@ test("a guest takes part in a meeting", async () => {
   await bob.getByRole("complementary", { name: "Meeting" }).getByRole("button", { name: /^Yes/ }).click();
   await see(alice.getByRole("complementary", { name: "Meeting" }), "1 vote");
   assert.equal(await bob.getByRole("button", { name: /^(Call a vote|Copy link|Manage the meeting)$/ }).count(), 0);
+  await see(bob.getByRole("complementary", { name: "Meeting" }), "You came after it was set up");
+  assert.equal(await alice.getByText("You came after it was set up").count(), 0);
   await inspect(bob, "shared-meeting");
 });
 
