@@ -47,7 +47,7 @@ func numberAfter(text []byte, label string) (number float64, err error) {
 
 // vitalSigns returns what must not grow under a steady load.
 func (p *parleyServer) vitalSigns(ctx context.Context, metricsAddress string) (map[string]float64, error) {
-	memory, memoryErr := residentMiB(p.PID())
+	memory, memoryErr := memoryMiB(p.PID(), "RssAnon") // The binary's pages come and go, which could hide a leak.
 	goroutines, metricErr := metric(ctx, metricsAddress, "go_goroutines")
 	wal, walErr := p.walBytes(ctx)
 	return map[string]float64{"memory": memory, "goroutines": goroutines, "wal": float64(wal) / (1 << 20)}, errors.Join(memoryErr, metricErr, walErr)
