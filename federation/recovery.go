@@ -100,7 +100,7 @@ func (s *Service) Recover(ctx context.Context, caller *identity.Caller, in *spec
 			if err != nil {
 				return err
 			}
-			server := change.AsServer()
+			server := change.AsWorkload("federation", roomserver.AuditParent(change.Tx))
 			server.Room.Ownership = ownership
 			return s.host(server, manifest, spec.Handover{Manifest: spec.Sign(s.signer, manifest)}, caller.Person.ID, append(unwelcome, lostOwner), spec.RoomRecover, spec.OwnershipContent{
 				Text: s.domain + " has recovered the room from " + lostOwner + ", which is lost.", Approvers: approvers,

@@ -27,13 +27,6 @@ func (s *Service) ChangeAsRelay(tx *ledger.Tx, id spec.RoomID) (*Change, error) 
 // Because names the command's latest audit record as the parent of the events that the server adds.
 func (c *Change) Because() { c.actor.Parent = AuditParent(c.Tx) }
 
-// AsServer goes on with a caller's change in the server's name, because of the latest audit record.
-func (c *Change) AsServer() *Change {
-	server := *c
-	server.Caller, server.actor = nil, workloadActor("federation", AuditParent(c.Tx))
-	return &server
-}
-
 // NewCopy starts the copy of a partner's room. The command's next entry must be a record.
 func (s *Service) NewCopy(tx *ledger.Tx, id spec.RoomID, ownership rules.Ownership, state *spec.SharedState) (*Change, error) {
 	room := rules.Room{Number: tx.NextPosition(), ID: id, CreatedAt: state.CreatedAt, Sharing: rules.Sharing{Ownership: ownership}}

@@ -158,14 +158,6 @@ func (c *Change) Enact(sent spec.Submission, because string) (*Event, error) {
 	return event, event.sequence(record)
 }
 
-// EnactAsHost is Enact for what follows from an event, but is not its sender's doing.
-func (e *Event) EnactAsHost(sent spec.Submission, because string) (*Event, error) {
-	caller, actor := e.Caller, e.actor
-	defer func() { e.Caller, e.actor = caller, actor }()
-	e.Caller, e.actor = nil, workloadActor("federation", string(e.ID))
-	return e.Enact(sent, because)
-}
-
 func (c *Change) decide(d *draft) (*Event, error) {
 	event := &Event{Change: c, draft: d}
 	record, err := event.authorize()

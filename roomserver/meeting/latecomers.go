@@ -38,17 +38,19 @@ func (s *Service) restate(e *roomserver.Event) error {
 	if err != nil || e.Room.Class != spec.Managed || seesFrom(e, c.Schedule.Seq()) {
 		return err
 	}
-	err = repeat(e, spec.MeetingSchedule, c.Schedule)
+	host := e.AsWorkload("federation", string(e.ID)) // Neither the newcomer nor who let them in has said it.
+	err = repeat(host, spec.MeetingSchedule, c.Schedule)
 	if err == nil && c.Agenda != "" {
-		err = repeat(e, spec.MeetingAgenda, c.Agenda)
+		err = repeat(host, spec.MeetingAgenda, c.Agenda)
 	}
+	e.Room, e.Extension = host.Room, host.Extension
 	return err
 }
 
-func repeat(e *roomserver.Event, eventType spec.EventType, earlier spec.EventID) error {
-	content, err := e.ContentOf(earlier)
+func repeat(host *roomserver.Change, eventType spec.EventType, earlier spec.EventID) error {
+	content, err := host.ContentOf(earlier)
 	if content != nil {
-		_, err = e.EnactAsHost(spec.Submission{Type: eventType, Content: content}, "Someone has joined who cannot read the earlier one.")
+		_, err = host.Enact(spec.Submission{Type: eventType, Content: content}, "Someone has joined who cannot read the earlier one.")
 	}
 	return err
 }
